@@ -1,0 +1,1 @@
+"""Facts read from binaries, and the checks that judge them."""

@@ -1,0 +1,1 @@
+"""Facts that age, as TOML with typed loaders."""

@@ -1,0 +1,46 @@
+"""Options and output that several commands share."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from orchestrator.core.findings import Finding
+
+DEFAULT_MATRIX = Path("matrix.toml")
+
+MatrixFile = Annotated[
+    Path,
+    typer.Option(
+        "--file", "-f", envvar="ROCM_MATRIX_FILE", metavar="FILE", help="The matrix file; - is standard input."
+    ),
+]
+Names = Annotated[list[str] | None, typer.Argument(metavar="[GROUP or ID]...", help="Default: every cell.")]
+Only = Annotated[
+    list[str] | None, typer.Option("--only", metavar="AXIS=VALUE", help="Keep only cells with this value. Repeatable.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+
+
+def print_json(document: Mapping[str, object] | list[dict[str, object]]) -> None:
+    """Print an object, or an array of objects, each with the format version."""
+    from orchestrator.core.base import FORMAT_VERSION
+
+    stamp = {"version": FORMAT_VERSION}
+    stamped = [stamp | item for item in document] if isinstance(document, list) else {**stamp, **document}
+    sys.stdout.write(json.dumps(stamped, indent=2) + "\n")
+
+
+def print_findings(findings: Iterable["Finding"]) -> None:
+    colours = {"error": "red", "warning": "yellow", "info": "blue"}
+    for finding in findings:
+        label = "waived" if finding.waived else finding.severity.value
+        typer.echo(f"{typer.style(label, fg=colours.get(label), bold=True)} [{finding.cause}] {finding.message}")
+        for line in finding.evidence.splitlines():
+            typer.echo(f"    | {line}")
+        if finding.waived or finding.fix:
+            typer.echo(f"    {'reason' if finding.waived else 'fix'}: {finding.waived or finding.fix}")

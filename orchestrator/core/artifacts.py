@@ -1,0 +1,11 @@
+"""The layout of a build's artifacts folder."""
+
+FILES = "files"
+"""Libraries and programs, at their places in the build folder or the wheel. A Makefile build adds ggml's objects."""
+DIST = "dist"
+"""The wheel itself."""
+INCLUDE = "include"
+"""ggml's public headers, so that the smoke program compiles without the source."""
+CONFIGURE_LOG = "meta/configure.log"
+CMAKE_CACHE = "meta/CMakeCache.txt"
+COMPILE_COMMANDS = "meta/compile_commands.json"

@@ -1,0 +1,28 @@
+"""One thing that a check, the audit, the smoke test or a diagnosis has to say."""
+
+from enum import StrEnum
+
+from orchestrator.core.base import Frozen
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+
+
+class Finding(Frozen):
+    cause: str
+    """A stable kebab-case id."""
+    severity: Severity = Severity.ERROR
+    message: str
+    evidence: str = ""
+    fix: str = ""
+    waived: str | None = None
+    """The reason that the cell gives for accepting this finding."""
+    machine_fault: bool = False
+    """The machine is to blame, not the project: the cell is `error`."""
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity is Severity.ERROR and self.waived is None

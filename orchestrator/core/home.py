@@ -1,0 +1,58 @@
+"""Where the tool keeps things, and how it writes them so that a kill leaves nothing half-made."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def default(cls) -> "Home":
+        return cls(Path(os.environ.get("ROCM_MATRIX_HOME") or platformdirs.user_cache_dir("rocm-matrix")).absolute())
+
+    @property
+    def id(self) -> str:
+        """Labels what this home owns in a Docker engine, which other homes and hosts may share."""
+        return hashlib.sha256(f"{os.uname().nodename}:{self.root}".encode()).hexdigest()[:12]
+
+    def folder(self, name: str) -> Path:
+        path = self.root / name
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def lock(self, name: str) -> FileLock:
+        """A lock that holds across threads and processes, and dies with its holder."""
+        return FileLock(self.folder("locks") / f"{name}.lock", thread_local=False)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on the home's file system, so that a rename publishes what was made in it."""
+        path = Path(tempfile.mkdtemp(dir=self.folder("tmp"), prefix=f"{os.getpid()}-"))
+        try:
+            yield path
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with partial.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

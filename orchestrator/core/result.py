@@ -1,0 +1,97 @@
+"""What happened to a cell."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from orchestrator.core.base import FORMAT_VERSION, Frozen
+from orchestrator.core.cell import Cell
+from orchestrator.core.facts import BuildRecord, SourcePin
+from orchestrator.core.findings import Finding
+
+
+class Status(StrEnum):
+    VERIFIED = "verified"
+    BUILT = "built"
+    FAILED = "failed"
+    ERROR = "error"
+    SKIPPED = "skipped"
+    XFAIL = "xfail"
+    MISSING = "missing"
+    """Only in merged reports: the cell was planned, and no job returned it."""
+
+
+class Stage(StrEnum):
+    CHECK = "check"
+    SOURCE = "source"
+    TOOLCHAIN = "toolchain"
+    CONFIGURE = "configure"
+    BUILD = "build"
+    AUDIT = "audit"
+    SMOKE = "smoke"
+
+
+class TargetCoverage(Frozen):
+    requested: tuple[str, ...] = ()
+    present: tuple[str, ...] = ()
+    run: tuple[str, ...] = ()
+
+
+class OpResult(Frozen):
+    op: str
+    case: str = ""
+    outcome: Literal["passed", "wrong", "crashed", "timeout", "unsupported", "absent"]
+    nmse: float | None = None
+    limit: float | None = None
+    seconds: float = 0
+    detail: str = ""
+
+
+class SmokeRun(Frozen):
+    """The smoke program's run on one GPU, or on the CPU backend where no GPU matches."""
+
+    target: str | None = None
+    """The built target that this GPU ran. None on the CPU."""
+    device: str = "CPU"
+    verified: bool = False
+    """Kernels ran on the GPU, and every one gave the right answer."""
+    ops: tuple[OpResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    host: dict[str, str] = {}
+    """Kernel, driver, firmware and any HSA override."""
+
+
+class Result(Frozen):
+    version: int = FORMAT_VERSION
+    id: str
+    status: Status
+    stage: Stage | None = None
+    """Where it failed, or the last stage that ran."""
+    cause: str | None = None
+    cached: bool = False
+    """The build was reused."""
+    seconds: float = 0
+    artifacts: str | None = None
+    targets: TargetCoverage = TargetCoverage()
+    reason: str | None = None
+    """Why it is skipped, expected to fail, or only `built`."""
+    unexpected_pass: bool = False
+    findings: tuple[Finding, ...] = ()
+    """The root cause first."""
+    key_lines: tuple[str, ...] = ()
+    rerun: str = ""
+    started: datetime | None = None
+    stage_seconds: dict[Stage, float] = {}
+    logs: dict[Stage, str] = {}
+    dockerfile: str | None = None
+    pin: SourcePin | None = None
+    build: BuildRecord | None = None
+    smokes: tuple[SmokeRun, ...] = ()
+    cell: Cell
+
+
+class Results(Frozen):
+    """What `run --json` prints."""
+
+    version: int = FORMAT_VERSION
+    results: tuple[Result, ...]

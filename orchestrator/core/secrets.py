@@ -1,0 +1,29 @@
+"""Keeping credentials out of logs, results and Dockerfiles."""
+
+import os
+import re
+
+_URL_USERINFO = re.compile(r"(?<=://)[^/\s@]+(?<!://git)@")
+_SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|API_?KEY)(?:$|_)", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+
+
+def is_secret_name(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
+def without_credentials(text: str) -> str:
+    """Drop `user:password@` from every URL in the text. SSH's customary `git@` stays."""
+    return _URL_USERINFO.sub("", text)
+
+
+class Redactor:
+    """Removes URL credentials and the values of this process's secret variables from text."""
+
+    def __init__(self) -> None:
+        self._secrets = [v for k, v in os.environ.items() if is_secret_name(k) and len(v) >= _SHORTEST_SECRET]
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return without_credentials(text)

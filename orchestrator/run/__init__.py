@@ -1,0 +1,1 @@
+"""The pipeline of a cell, the scheduler and the stores."""

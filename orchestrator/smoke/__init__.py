@@ -1,0 +1,1 @@
+"""Finding GPUs, and running and judging kernels on them."""

@@ -1,0 +1,1 @@
+"""From a report or a failure to its cause."""
