@@ -1,0 +1,52 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from orchestrator.core.home import Home
+from orchestrator.engines.protocol import Access
+from tests.support.cells import make_cell
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROCM_MATRIX_HOME", str(tmp_path / "home"))
+    return Home.default()
+
+
+@pytest.fixture
+def cli(home):
+    def run(*args, stdin=None, cwd=None):
+        command = [sys.executable, "-m", "orchestrator", *map(str, args)]
+        return subprocess.run(command, input=stdin or "", cwd=cwd, capture_output=True, text=True, check=False)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def docker_engine(tmp_path_factory):
+    from orchestrator.engines.factory import make_engine
+
+    engine = make_engine("docker", Home(tmp_path_factory.mktemp("engine-home")))
+    yield engine
+    engine.abort()
+
+
+@pytest.fixture(scope="session")
+def trixie(docker_engine):
+    return docker_engine.toolchain(make_cell(), print)
+
+
+@pytest.fixture(scope="session")
+def forky(docker_engine):
+    return docker_engine.toolchain(make_cell(distro="debian-forky", rocm="6.4"), print)
+
+
+@pytest.fixture(scope="session")
+def open_workspace(docker_engine):
+    """Workspaces live until the tests end, so that a module can share one."""
+    return lambda toolchain, access=None: docker_engine.open(toolchain, access or Access())
