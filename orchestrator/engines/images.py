@@ -1,0 +1,56 @@
+"""A toolchain image's Dockerfile and name."""
+
+import hashlib
+from functools import cache
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from orchestrator.catalog.platforms import Platform, Unavailable, find_platform
+from orchestrator.core.cell import Cell
+from orchestrator.core.errors import BadInput
+from orchestrator.core.templates import TEMPLATES
+
+IMAGE_LABEL = "rocm-matrix.image"
+# Under localhost/, a name that is missing here can never be pulled from a stranger's account in a public registry.
+REPOSITORY = "localhost/rocm-matrix"
+
+
+def platform_of(cell: Cell) -> Platform:
+    if cell.backend == "cuda":
+        raise BadInput(
+            "No toolchain image is known for CUDA.",
+            cause="platform-unavailable",
+            fix='Set engine = "host", or name an `image` that has nvcc and CMake.',
+        )
+    platform = find_platform(cell.distro, cell.rocm)
+    if isinstance(platform, Unavailable):
+        raise BadInput(platform.reason, cause="platform-unavailable", fix="Change `distro` or `rocm`, or name an `image`.")
+    return platform
+
+
+def toolchain_dockerfile(cell: Cell, base_image: str | None = None) -> str:
+    """`base_image` replaces the platform's own. A user's image is used as it is."""
+    if cell.image:
+        return f"FROM {cell.image}\n"
+    return platform_dockerfile(platform_of(cell), base_image)
+
+
+def platform_dockerfile(platform: Platform, base_image: str | None = None) -> str:
+    template = _templates().get_template(f"{platform.template}.Dockerfile.j2")
+    return template.render(platform=platform, base_image=base_image or platform.image, label=IMAGE_LABEL)
+
+
+def toolchain_tag(platform: Platform, dockerfile: str, base_id: str) -> str:
+    digest = hashlib.sha256(f"{base_id}\n{dockerfile}".encode()).hexdigest()[:12]
+    return f"{REPOSITORY}/toolchain:{platform.distro}-{digest}"
+
+
+def bootstrapped_tag(platform: Platform) -> str:
+    return f"{REPOSITORY}/base:{platform.distro}"
+
+
+@cache
+def _templates() -> Environment:
+    return Environment(
+        loader=FileSystemLoader(TEMPLATES / "toolchain"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
