@@ -10,7 +10,6 @@ from orchestrator.core.cell import BuildSystem, Source
 class KnownProject(Frozen):
     source: Source
     build: BuildSystem = "cmake"
-    defaults: dict[str, str] = {}
     env: dict[str, str] = {}
 
 

@@ -70,8 +70,5 @@ def main() -> None:
 
 
 def _fail(error: ToolError) -> None:
-    from orchestrator.core.secrets import Redactor
-
-    text = f"error: {error.message}" + (f"\n  fix: {error.fix}" if error.fix else "")
-    print(Redactor()(text), file=sys.stderr)
+    print(error.describe(), file=sys.stderr)
     sys.exit(error.exit_code)

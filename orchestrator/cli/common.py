@@ -8,8 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from orchestrator.core.stage import Stage
+
 if TYPE_CHECKING:
+    from orchestrator.core.cell import Cell
     from orchestrator.core.findings import Finding
+    from orchestrator.matrix.load import Matrix
 
 DEFAULT_MATRIX = Path("matrix.toml")
 
@@ -23,7 +27,26 @@ Names = Annotated[list[str] | None, typer.Argument(metavar="[GROUP or ID]...", h
 Only = Annotated[
     list[str] | None, typer.Option("--only", metavar="AXIS=VALUE", help="Keep only cells with this value. Repeatable.")
 ]
+CellId = Annotated[str, typer.Argument(metavar="ID", help="A cell's id, or a group of one cell.")]
+Until = Annotated[Stage | None, typer.Option(case_sensitive=False, help="Stop after this stage.")]
+Network = Annotated[str | None, typer.Option(metavar="NAME", help="The Docker network for making images.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+
+
+def one_cell(matrix: "Matrix", name: str, only: list[str] | None = None) -> "Cell":
+    from orchestrator.core.errors import BadInput
+    from orchestrator.matrix.select import select
+
+    cells = select(matrix, [name], only or [])
+    if len(cells) > 1:
+        raise BadInput(f"{name!r} selects {len(cells)} cells.", fix=f"Name one by its id, such as {cells[0].id}")
+    return cells[0]
+
+
+def print_to_stderr(line: str) -> None:
+    from orchestrator.core.secrets import Redactor
+
+    typer.echo(Redactor()(line), err=True)
 
 
 def print_json(document: Mapping[str, object] | list[dict[str, object]]) -> None:

@@ -1,5 +1,7 @@
 """Errors that reach the user as a message and an exit code, never as a traceback."""
 
+from orchestrator.core.secrets import Redactor
+
 
 class ToolError(Exception):
     exit_code = 1
@@ -10,6 +12,9 @@ class ToolError(Exception):
         self.message = message
         self.fix = fix
         self.cause = cause or self.default_cause
+
+    def describe(self) -> str:
+        return Redactor()(f"error: {self.message}" + (f"\n  fix: {self.fix}" if self.fix else ""))
 
 
 class BadInput(ToolError):

@@ -25,6 +25,9 @@ class Tree(Frozen):
     """Those of CMAKE_HIP_ARCHITECTURES, GPU_TARGETS and AMDGPU_TARGETS that it mentions."""
     unknown_flags: tuple[str, ...] = ()
     """The flags of the cell that none of its build files mentions outside a comment."""
+    mentions_hipcc: bool = False
+    tunable: tuple[str, ...] = ()
+    """The options of catalog/trees.toml's `defaults` that it declares."""
     min_rocm: str | None = None
     """The floor that its own configure step enforces."""
     needs_rocm_below: str | None = None

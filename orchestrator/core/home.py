@@ -1,5 +1,6 @@
 """Where the tool keeps things, and how it writes them so that a kill leaves nothing half-made."""
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -34,6 +35,24 @@ class Home:
     def lock(self, name: str) -> FileLock:
         """A lock that holds across threads and processes, and dies with its holder."""
         return FileLock(self.folder("locks") / f"{name}.lock", thread_local=False)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Held by every run, so that `clean` removes nothing from under one."""
+        with (self.folder("locks") / "home").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            yield
+
+    @contextmanager
+    def alone(self) -> Iterator[bool]:
+        """Yields whether no run is using the home, and if so keeps new ones waiting."""
+        with (self.folder("locks") / "home").open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                granted = True
+            except BlockingIOError:
+                granted = False
+            yield granted
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -8,6 +8,7 @@ from orchestrator.core.base import FORMAT_VERSION, Frozen
 from orchestrator.core.cell import Cell
 from orchestrator.core.facts import BuildRecord, SourcePin
 from orchestrator.core.findings import Finding
+from orchestrator.core.stage import Stage as Stage
 
 
 class Status(StrEnum):
@@ -19,16 +20,6 @@ class Status(StrEnum):
     XFAIL = "xfail"
     MISSING = "missing"
     """Only in merged reports: the cell was planned, and no job returned it."""
-
-
-class Stage(StrEnum):
-    CHECK = "check"
-    SOURCE = "source"
-    TOOLCHAIN = "toolchain"
-    CONFIGURE = "configure"
-    BUILD = "build"
-    AUDIT = "audit"
-    SMOKE = "smoke"
 
 
 class TargetCoverage(Frozen):

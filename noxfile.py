@@ -1,0 +1,39 @@
+"""`nox -s matrix` runs matrix.toml. The other sessions check the project itself."""
+
+import sys
+
+import nox
+
+from orchestrator.api import add_nox_sessions
+
+nox.options.default_venv_backend = "none"
+nox.options.sessions = ["lint", "tests"]
+
+add_nox_sessions("matrix.toml")
+
+
+def _python(session: nox.Session, *arguments: str) -> None:
+    session.run(sys.executable, *arguments, external=True)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests, but for the slow ones. Arguments after -- go to pytest."""
+    _python(session, "-m", "pytest", "-m", "not slow", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, types and the direction of imports."""
+    _python(session, "-m", "ruff", "check", ".")
+    _python(session, "-m", "ruff", "format", "--check", ".")
+    _python(session, "-m", "mypy")
+    _python(session, "-c", "from importlinter.cli import lint_imports_command; lint_imports_command()")
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """Run one program of benchmarks/: nox -s benchmark -- NAME [ARGUMENTS]."""
+    if not session.posargs:
+        session.error("Name a benchmark, as in: nox -s benchmark -- listing")
+    _python(session, f"benchmarks/{session.posargs[0]}.py", *session.posargs[1:])

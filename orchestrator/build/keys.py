@@ -1,0 +1,33 @@
+"""Content keys: two things with one key are the same work."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from orchestrator.build.recipe import Recipe
+from orchestrator.core.cell import Cell
+from orchestrator.core.facts import Toolchain
+from orchestrator.core.templates import TEMPLATES
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def build_key(source_digest: str, toolchain: Toolchain, recipe: Recipe, *, device_cache: bool) -> str:
+    templates = _files_digest([TEMPLATES / "workspace", TEMPLATES / "launcher"])
+    return _digest(source_digest, toolchain.identity, recipe.model_dump(), templates, device_cache)
+
+
+def verdict_key(cell: Cell, toolchain: Toolchain, smoke_options: object) -> str:
+    """Changes with anything, beyond the build itself, that the audit or the CPU smoke run depends on."""
+    judges = _files_digest([TEMPLATES / "smoke", *(_PACKAGE / name for name in ("audit", "smoke", "catalog"))])
+    return _digest(cell.axes(), toolchain.identity, judges, repr(smoke_options))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _files_digest(folders: Iterable[Path]) -> str:
+    files = (path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file())
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in files if path.suffix != ".pyc")).hexdigest()

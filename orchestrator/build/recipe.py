@@ -1,0 +1,150 @@
+"""A cell as shell scripts. `run` executes these and `render` prints them, so the two cannot drift apart.
+
+The scripts start in a folder that holds `src`, and name the toolchain only through ROCM_CLANG, ROCM_CLANGXX and
+ROCM_HIPCC. Caching is no part of them: it arrives through CMake's launcher variables.
+"""
+
+import re
+from shlex import quote
+
+from orchestrator.catalog.projects import known_projects
+from orchestrator.catalog.trees import tree_names
+from orchestrator.core.base import Frozen
+from orchestrator.core.cell import Cell
+from orchestrator.core.facts import Tree
+
+_PREFER_NINJA = "if command -v ninja >/dev/null; then export CMAKE_GENERATOR=Ninja; fi"
+_JOBS = 'export CMAKE_BUILD_PARALLEL_LEVEL="${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"'
+# Build backends split CMAKE_ARGS on spaces, and some also read quotes and backslashes in it.
+_SURVIVES_CMAKE_ARGS = re.compile(r"[^\s'\"\\#]*")
+
+
+class Recipe(Frozen):
+    defines: dict[str, str]
+    setup: tuple[str, ...]
+    """Run before each step. Leaves the build's arguments in `"$@"`."""
+    configure: str | None
+    """None where the build step configures too, as a wheel's does."""
+    build: str
+
+    def script(self, *steps: str | None) -> str:
+        return "\n".join(["set -e", *self.setup, *filter(None, steps)])
+
+
+def make_recipe(cell: Cell, tree: Tree | None, *, version: str = "", with_tests: bool = False) -> Recipe:
+    """With no tree, as when the source cannot be fetched here, the script looks for the switch itself."""
+    defines = _own_defines(cell, tree, with_tests) | cell.flags
+    setup = [_JOBS, *_compiler_exports(cell, tree), *_environment_exports(cell, version)]
+    find_switch = [_switch_search(cell)] if tree is None and not _names_a_switch(cell) else []
+    if cell.build == "make":
+        make = 'make -C src -j "$CMAKE_BUILD_PARALLEL_LEVEL" "$@"'
+        setup += [_set_arguments(_make_arguments(cell, defines)), *find_switch]
+        return Recipe(defines=defines, setup=tuple(setup), configure=f"{make} --dry-run >/dev/null", build=make)
+    if cell.build == "wheel":
+        setup = [_PREFER_NINJA, *setup, *_wheel_arguments(defines), *find_switch]
+        setup += ['export CMAKE_ARGS="$* ${CMAKE_ARGS-}" SKBUILD_BUILD_DIR="$PWD/build"']
+        build = "python3 -m pip wheel -v --no-deps --no-build-isolation --no-index --no-cache-dir -w dist ./src"
+        return Recipe(defines=defines, setup=tuple(setup), configure=None, build=build)
+    setup = [_PREFER_NINJA, *setup, _set_arguments(_cmake_arguments(defines)), *find_switch]
+    return Recipe(
+        defines=defines, setup=tuple(setup), configure='cmake -S src -B build "$@"', build="cmake --build build"
+    )
+
+
+def _switches(cell: Cell) -> tuple[str, ...]:
+    return tree_names().hip_switches if cell.backend == "hip" else tree_names().cuda_switches
+
+
+def _names_a_switch(cell: Cell) -> bool:
+    return any(name in cell.flags for name in _switches(cell))
+
+
+def _own_defines(cell: Cell, tree: Tree | None, with_tests: bool) -> dict[str, str]:
+    names = tree_names()
+    defines = {}
+    if cell.build != "make":
+        defines = {"CMAKE_BUILD_TYPE": "Release", "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
+        tunable = tree.tunable if tree else tuple(names.defaults)
+        defines |= {name: names.defaults[name] for name in tunable}
+        if with_tests and tree and tree.has_backend_ops and cell.build == "cmake":
+            # Only the outermost: llama.cpp's copy of ggml declares the option and has no tests.
+            defines |= {name: "ON" for name in [name for name in names.test_switches if name in tunable][:1]}
+    switch = tree and (tree.hip_switch if cell.backend == "hip" else tree.cuda_switch)
+    if switch and not _names_a_switch(cell):
+        defines[switch] = "ON"
+    return defines | _target_defines(cell, tree)
+
+
+def _target_defines(cell: Cell, tree: Tree | None) -> dict[str, str]:
+    if not cell.targets:
+        return {}
+    if cell.backend == "cuda":
+        numbers = (target if target == "native" else f"{target.removeprefix('sm_')}-real" for target in cell.targets)
+        return {"CMAKE_CUDA_ARCHITECTURES": ";".join(numbers)}
+    variables = tree_names().target_variables
+    if any(name in cell.flags for name in variables):
+        return {}
+    # ROCm's own CMake package reads the two *_TARGETS names, whichever of them the tree forwards.
+    as_language = cell.build != "make" and (tree is None or tree.hip_language)
+    targets = (" " if cell.build == "make" else ";").join(cell.targets)
+    return {name: targets for name in variables if as_language or not name.startswith("CMAKE_")}
+
+
+def _compiler_exports(cell: Cell, tree: Tree | None) -> list[str]:
+    if cell.backend == "cuda" or cell.build == "make":
+        return []
+    as_language = tree is None or tree.hip_language
+    exports = ['export HIPCXX="$ROCM_CLANGXX"'] if as_language else []
+    if cell.compiler == "hipcc":
+        exports.append('export CC="$ROCM_CLANG" CXX="$ROCM_HIPCC"')
+    elif tree is None or not tree.hip_language:
+        exports.append('export CC="$ROCM_CLANG" CXX="$ROCM_CLANGXX"')
+    return exports
+
+
+def _environment_exports(cell: Cell, version: str) -> list[str]:
+    known = known_projects().get(cell.family or "")
+    # A wheel's version must be a number, which a commit or a folder's hash is not.
+    version = version if cell.source.kind == "pypi" and version else "0"
+    project_env = {name: value.format(version=version) for name, value in known.env.items()} if known else {}
+    return [f"export {name}={quote(value)}" for name, value in (project_env | cell.env).items()]
+
+
+def _set_arguments(arguments: list[str]) -> str:
+    return " ".join(["set --", *arguments])
+
+
+def _cmake_arguments(defines: dict[str, str]) -> list[str]:
+    return [quote(f"-D{name}={value}") for name, value in defines.items()]
+
+
+def _make_arguments(cell: Cell, defines: dict[str, str]) -> list[str]:
+    # These Makefiles test with `ifdef`, so an option is off only when it is absent.
+    values = {name: "1" if value == "ON" else value for name, value in defines.items() if value != "OFF"}
+    arguments = [quote(f"{name}={value.replace('$', '$$')}") for name, value in values.items()]
+    if cell.backend == "cuda" or "HIPCC" in defines or "HIPCC" in cell.env:
+        return arguments
+    compiler = "$ROCM_HIPCC" if cell.compiler == "hipcc" else "$ROCM_CLANGXX"
+    return [*arguments, f'HIPCC="${{CMAKE_HIP_COMPILER_LAUNCHER-}} {compiler}"']
+
+
+def _wheel_arguments(defines: dict[str, str]) -> list[str]:
+    plain = {name: value for name, value in defines.items() if _SURVIVES_CMAKE_ARGS.fullmatch(value)}
+    if len(plain) == len(defines):
+        return [_set_arguments(_cmake_arguments(plain))]
+    escaped = {name: re.sub(r'[\\"$]', r"\\\g<0>", value) for name, value in defines.items() if name not in plain}
+    lines = [quote(f'set({name} "{value}" CACHE STRING "" FORCE)') for name, value in escaped.items()]
+    return [
+        f"printf '%s\\n' {' '.join(lines)} > flags.cmake",
+        _set_arguments([*_cmake_arguments(plain), '"-C$PWD/flags.cmake"']),
+    ]
+
+
+def _switch_search(cell: Cell) -> str:
+    found, argument = (
+        ('"ifdef +$name\\b" src/Makefile', '"$name=1"')
+        if cell.build == "make"
+        else ('-r --include=CMakeLists.txt "^ *option *\\( *$name\\b" src', '"-D$name=ON"')
+    )
+    names = " ".join(_switches(cell))
+    return f'for name in {names}; do if grep -qE {found}; then set -- "$@" {argument}; break; fi; done'

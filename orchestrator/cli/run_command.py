@@ -1,0 +1,138 @@
+"""`rocm-matrix run`."""
+
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.common import DEFAULT_MATRIX, AsJson, MatrixFile, Names, Network, Only, Until, print_json
+
+if TYPE_CHECKING:
+    from orchestrator.core.cell import Cell
+    from orchestrator.core.result import Result
+    from orchestrator.run.options import RunOptions
+
+
+def command(
+    names: Names = None,
+    file: MatrixFile = DEFAULT_MATRIX,
+    only: Only = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run only this share of the selection.")] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Only cells that last ended failed or error.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Build again, even what is stored.")] = False,
+    recheck: Annotated[bool, typer.Option("--recheck", help="Audit and smoke-test stored builds again.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be built or reused.")] = False,
+    until: Until = None,
+    checks: Annotated[bool, typer.Option(help="Fail a cell that `check` foresees will fail.")] = True,
+    require_gpu: Annotated[bool, typer.Option("--require-gpu", help="Exit 1 if a cell is only `built`.")] = False,
+    deep: Annotated[bool, typer.Option("--deep", help="Also build and run upstream's test-backend-ops.")] = False,
+    smoke_launcher: Annotated[str, typer.Option(metavar="COMMAND", help="Put before each smoke command.")] = "",
+    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Compilers at once, over all builds.")] = None,
+    memory: Annotated[str | None, typer.Option(metavar="SIZE", help="Memory for those compilers, as in 32G.")] = None,
+    device_cache: Annotated[bool | None, typer.Option(help="Cache device code per target.")] = None,
+    remote_cache: Annotated[str | None, typer.Option(metavar="URL", help="ccache's remote storage.")] = None,
+    network: Network = None,
+    as_json: AsJson = False,
+) -> None:
+    """Build, audit and smoke-test cells.
+
+    \b
+    Example:
+      rocm-matrix run nightly --only targets=gfx1100 --require-gpu
+    """
+    from orchestrator.core.errors import BadInput
+    from orchestrator.matrix.load import load_matrix
+    from orchestrator.matrix.select import select
+    from orchestrator.run.capacity import parse_size
+    from orchestrator.run.options import RunOptions
+    from orchestrator.run.shards import parse_shard, shard_of
+    from orchestrator.smoke.stage import SmokeOptions
+
+    try:
+        launcher = tuple(shlex.split(smoke_launcher))
+    except ValueError as error:
+        raise BadInput(f"--smoke-launcher cannot be split into words: {error}") from None
+    matrix = load_matrix(file)
+    options = RunOptions.for_matrix(
+        matrix,
+        matrix_file=file,
+        force=force,
+        recheck=recheck,
+        until=until,
+        enforce_checks=checks,
+        require_gpu=require_gpu,
+        smoke=SmokeOptions(deep=deep, launcher=launcher),
+        jobs=jobs,
+        memory=parse_size(memory) if memory else None,
+        device_cache=device_cache,
+        remote_cache=remote_cache,
+        network=network,
+    )
+    cells = select(matrix, names or [], only or [])
+    nothing_to_build = all(cell.skip for cell in cells)
+    if shard:
+        cells = shard_of(cells, *parse_shard(shard))
+    if failed:
+        cells = _last_failed(cells, options)
+    if dry_run:
+        _print_forecast(cells, options, as_json)
+        return
+    code = _run(cells, options, as_json)
+    if nothing_to_build:
+        raise BadInput("Every selected cell was skipped, so nothing was built.")
+    raise typer.Exit(code)
+
+
+def _last_failed(cells: Sequence["Cell"], options: "RunOptions") -> list["Cell"]:
+    from orchestrator.core.errors import BadInput
+    from orchestrator.core.result import Status
+    from orchestrator.run.store import Store
+
+    latest = (Store(options.home).latest_result(cell.id) for cell in cells)
+    red = {result.id for result in latest if result and result.status in (Status.FAILED, Status.ERROR)}
+    if not red:
+        raise BadInput("Nothing selected: none of these cells failed when it last ran.")
+    return [cell for cell in cells if cell.id in red]
+
+
+def _print_forecast(cells: Sequence["Cell"], options: "RunOptions", as_json: bool) -> None:
+    from orchestrator.run.forecast import forecast
+
+    forecasts = forecast(cells, options)
+    if as_json:
+        print_json({"plan": [item.model_dump() for item in forecasts]})
+        return
+    for item in forecasts:
+        typer.echo(f"{item.action:5}  {item.id}  ({item.reason})")
+
+
+def _run(cells: Sequence["Cell"], options: "RunOptions", as_json: bool) -> int:
+    from orchestrator.report.progress import progress_observer
+    from orchestrator.run.outcome import exit_code
+    from orchestrator.run.scheduler import Interrupted, run_cells
+
+    try:
+        with progress_observer() as observer:
+            results = run_cells(cells, options, observer)
+    except Interrupted as interrupted:
+        _print(interrupted.results, as_json)
+        left = len(cells) - len(interrupted.results)
+        typer.echo(f"Interrupted with {left} of {len(cells)} cells unfinished. The same command resumes.", err=True)
+        return 130
+    _print(results, as_json)
+    code = exit_code(results, options.require_gpu)
+    if code != exit_code(results):
+        typer.echo("error: --require-gpu is set, and a cell is only `built`. Try `rocm-matrix doctor`.", err=True)
+    return code
+
+
+def _print(results: Sequence["Result"], as_json: bool) -> None:
+    if as_json:
+        print_json({"results": [result.model_dump(mode="json") for result in results]})
+    elif results:
+        from orchestrator.report.terminal import print_results
+
+        print_results(results)
+    else:
+        typer.echo("No cell ran.")

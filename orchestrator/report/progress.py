@@ -1,0 +1,54 @@
+"""Progress on standard error: live rows on a terminal, plain lines when piped."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from orchestrator.core.result import Result, Stage
+from orchestrator.run.observer import Observer
+
+_SECONDS_BETWEEN_LINES = 20
+
+
+@contextmanager
+def progress_observer() -> Iterator[Observer]:
+    if not sys.stderr.isatty():
+        yield PlainProgress()
+        return
+    from orchestrator.report.live_progress import LiveProgress
+
+    observer = LiveProgress()
+    with observer.display:
+        yield observer
+
+
+def outcome_line(result: Result) -> str:
+    detail = f"{result.cause} at {result.stage}" if result.cause else result.reason
+    return f"{result.status}" + (f" ({detail})" if detail else "") + (", reused" if result.cached else "")
+
+
+class PlainProgress(Observer):
+    def __init__(self) -> None:
+        self._last_line: dict[str, float] = {}
+        self._notes: set[str] = set()
+
+    def stage_started(self, cell_id: str, stage: Stage) -> None:
+        self._print(cell_id, stage)
+
+    def advanced(self, cell_id: str, done: int, total: int) -> None:
+        if done == total or time.monotonic() - self._last_line[cell_id] >= _SECONDS_BETWEEN_LINES:
+            self._print(cell_id, f"build {done}/{total}")
+
+    def noted(self, cell_id: str, text: str) -> None:
+        if text not in self._notes:
+            self._notes.add(text)
+            self._print(cell_id, f"note: {text}")
+
+    def finished(self, result: Result) -> None:
+        self._print(result.id, outcome_line(result))
+
+    def _print(self, cell_id: str, text: str) -> None:
+        self._last_line[cell_id] = time.monotonic()
+        sys.stderr.write(f"{time.strftime('%H:%M:%S')} {cell_id}: {text}\n")
+        sys.stderr.flush()

@@ -1,0 +1,104 @@
+"""One recipe in one workspace: configure, build, collect."""
+
+import shutil
+from pathlib import Path
+
+from orchestrator.build.caching import LAUNCHER_DIR, cache_environment, read_cache_use
+from orchestrator.build.recipe import Recipe
+from orchestrator.core.cell import Cell
+from orchestrator.core.errors import BadInput
+from orchestrator.core.facts import CacheUse, Toolchain, Tree
+from orchestrator.core.templates import TEMPLATES
+from orchestrator.engines.protocol import Access, Completed, LineSink
+from orchestrator.run.services import Services
+
+_WHEEL_CONFIGURED = "rocm-matrix: configured"  # printed by templates/workspace/configure-only.sh
+_LANGUAGES = ("C", "CXX", "HIP", "CUDA")
+
+
+class Builder:
+    def __init__(
+        self, services: Services, cell: Cell, toolchain: Toolchain, recipe: Recipe, access: Access | None = None
+    ) -> None:
+        self._services = services
+        self._cell = cell
+        self._toolchain = toolchain
+        self._recipe = recipe
+        options = services.options
+        network = (options.network or "bridge") if options.remote_cache else None
+        access = (access or Access()).model_copy(update={"compiler_cache": True, "network": network})
+        self.workspace = services.engine(cell.engine).open(toolchain, access)
+        self._stats_log = f"{self.workspace.root}/ccache-stats.log"
+
+    def load(self, source: Path) -> None:
+        """Every cell starts from a fresh build folder: depfiles omit headers that only device code includes."""
+        recipe = self._recipe
+        self.workspace.put(source, "src")
+        with self._services.home.scratch() as scratch:
+            tools = shutil.copytree(TEMPLATES / "workspace", scratch / "tools")
+            shutil.copytree(LAUNCHER_DIR, tools / "launcher", ignore=shutil.ignore_patterns("__pycache__"))
+            (tools / "configure.sh").write_text(recipe.script(recipe.configure or recipe.build), encoding="utf-8")
+            (tools / "build.sh").write_text(recipe.script(recipe.build), encoding="utf-8")
+            for file in tools.rglob("*"):
+                file.chmod(0o755)
+            self.workspace.put(tools, "tools")
+
+    def environment(self) -> dict[str, str]:
+        toolchain, workspace, options = self._toolchain, self.workspace, self._services.options
+        tools = {"ROCM_CLANG": toolchain.clang_c, "ROCM_CLANGXX": toolchain.clang, "ROCM_HIPCC": toolchain.hipcc}
+        caching = cache_environment(
+            toolchain,
+            launcher=f"{workspace.root}/tools/launcher/hip_launcher.py",
+            cache_dir=workspace.cache_dir,
+            root=workspace.root,
+            stats_log=self._stats_log,
+            split=options.device_cache,
+            remote=options.remote_cache,
+        )
+        return {
+            **{name: path for name, path in tools.items() if path},
+            **caching,
+            "ROCM_MATRIX_LAUNCHER": caching.get("CMAKE_CXX_COMPILER_LAUNCHER", ""),
+            **{f"CMAKE_{name}_COMPILER_LAUNCHER": f"{workspace.root}/tools/compile.sh" for name in _LANGUAGES},
+            "CMAKE_BUILD_PARALLEL_LEVEL": str(self._services.slots),
+        }
+
+    def recipe_environment(self) -> dict[str, str]:
+        """The variables as the recipe's commands see them, for a person who types those commands."""
+        listing = self.workspace.run(["sh", "-c", self._recipe.script("env -0")], env=self.environment()).output
+        pairs = (entry.partition("=") for entry in listing.split("\0") if "=" in entry)
+        return {name: value for name, _, value in pairs if name not in ("PWD", "SHLVL", "_")}
+
+    def configure(self, log: LineSink) -> Completed:
+        if self._recipe.configure:
+            return self._run(["sh", "tools/configure.sh"], log)
+        configured = False
+
+        def log_until_configured(line: str) -> None:
+            # What follows is pip's complaint about being stopped.
+            nonlocal configured
+            configured = configured or _WHEEL_CONFIGURED in line
+            if not configured:
+                log(line)
+
+        return self._run(["sh", "tools/configure-only.sh", "tools/configure.sh"], log_until_configured)
+
+    def build(self, log: LineSink) -> Completed:
+        slots = {
+            "ROCM_MATRIX_SLOTS": str(self._services.slots),
+            "ROCM_MATRIX_SLOT_DIR": f"{self.workspace.cache_dir}/slots",
+        }
+        start = 'mkdir -p "$ROCM_MATRIX_SLOT_DIR" 2>/dev/null; : > "$1"; touch build-started; exec sh tools/build.sh'
+        return self._run(["sh", "-c", start, "sh", self._stats_log], log, slots)
+
+    def collect(self, tree: Tree, destination: Path, log: LineSink) -> CacheUse:
+        collected = self._run(["sh", "tools/collect.sh", self._cell.build, tree.ggml_headers or ""], log)
+        if not collected.ok:
+            raise BadInput(
+                f"The build's output could not be collected: {collected.output[-500:]}", cause="no-artifacts"
+            )
+        self.workspace.get("artifacts", destination)
+        return read_cache_use(self.workspace.run(["grep", "-v", "^#", self._stats_log]).output)
+
+    def _run(self, argv: list[str], log: LineSink, env: dict[str, str] | None = None) -> Completed:
+        return self.workspace.run(argv, env=self.environment() | (env or {}), timeout=self._cell.timeout, on_line=log)

@@ -1,0 +1,60 @@
+"""Naming the cause of a failed command, a crashed smoke test or an exception."""
+
+import errno
+from collections.abc import Iterable
+
+from orchestrator.core.cell import Cell
+from orchestrator.core.errors import MachineError, ToolError
+from orchestrator.core.findings import Finding
+from orchestrator.core.result import Stage
+from orchestrator.engines.protocol import Completed
+
+_KILLED = 128 + 9
+
+
+def explain_command(
+    cell: Cell, stage: Stage, completed: Completed, log: Iterable[str]
+) -> tuple[list[Finding], tuple[str, ...]]:
+    """The findings, of which at least one is an error, and the log's key lines."""
+    from orchestrator.triage.diagnose import diagnose  # compiling its patterns is wasted on a green run
+
+    last_lines = tuple(completed.output.splitlines()[-8:])
+    if completed.timed_out:
+        fix = "Raise the group's `timeout` if the build is only slow. Finished objects stay in the compiler cache."
+        return [Finding(cause="timeout", message=f"The {stage} stage ran past {cell.timeout} s.", fix=fix)], last_lines
+    diagnosis = diagnose(log, distro=cell.distro)
+    # Every cell is about ROCm, even where its log does not get as far as saying so.
+    findings = [finding for finding in diagnosis.findings if finding.cause != "not-rocm"]
+    if completed.exit_code == _KILLED:
+        message, fix = f"The {stage} command was killed from outside.", "Check for lack of memory; lower --jobs."
+        findings.insert(0, Finding(cause="build-killed", message=message, fix=fix, machine_fault=True))
+    if not any(finding.blocks for finding in findings):
+        message = f"The {stage} command exited with {completed.exit_code}."
+        findings.append(Finding(cause="unknown", message=message, fix="Read the log, or enter the cell's shell."))
+    return findings, diagnosis.key_lines or last_lines
+
+
+def explain_smoke(cell: Cell, findings: Iterable[Finding]) -> list[Finding]:
+    """Puts the known cause of each crash ahead of the crash."""
+    explained: list[Finding] = []
+    for finding in findings:
+        if finding.cause == "smoke-crashed" and finding.blocks:
+            from orchestrator.triage.diagnose import diagnose
+
+            causes = diagnose(finding.evidence.splitlines(), distro=cell.distro).findings
+            explained += [cause for cause in causes if cause.cause not in ("unknown", "not-rocm")]
+        explained.append(finding)
+    return list({(finding.cause, finding.message): finding for finding in explained}.values())
+
+
+def explain_exception(error: Exception) -> Finding:
+    if isinstance(error, ToolError):
+        at_fault = isinstance(error, MachineError)
+        return Finding(cause=error.cause, message=error.message, fix=error.fix, machine_fault=at_fault)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        fix = "Free some space, for example with `rocm-matrix clean`, or move ROCM_MATRIX_HOME."
+        return Finding(cause="disk-full", message=str(error), fix=fix, machine_fault=True)
+    if isinstance(error, OSError):
+        return Finding(cause="machine-error", message=str(error), fix="Run `rocm-matrix doctor`.", machine_fault=True)
+    message = f"{type(error).__name__}: {error}"
+    return Finding(cause="internal-error", message=message, fix="This is a bug in rocm-matrix.", machine_fault=True)

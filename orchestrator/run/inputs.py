@@ -1,0 +1,36 @@
+"""From a cell to the exact inputs of its build."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.build.keys import build_key
+from orchestrator.build.recipe import Recipe, make_recipe
+from orchestrator.build.tree import read_tree
+from orchestrator.core.cell import Cell
+from orchestrator.core.facts import SourcePin, Toolchain, Tree
+from orchestrator.engines.protocol import LineSink
+from orchestrator.run.nox_run import pin_for_run
+from orchestrator.run.services import Services
+
+
+@dataclass(frozen=True)
+class Inputs:
+    pin: SourcePin
+    source: Path
+    digest: str
+    tree: Tree
+    recipe: Recipe
+    device_cache: bool
+
+    def key(self, toolchain: Toolchain) -> str:
+        return build_key(self.digest, toolchain, self.recipe, device_cache=self.device_cache)
+
+
+def gather_inputs(cell: Cell, services: Services, log: LineSink) -> Inputs:
+    options = services.options
+    pin = options.pins.get(cell.id) or pin_for_run(cell, services, log)
+    fetched = services.sources.fetch(cell.source, pin, log)
+    log(f"{cell.project} at {pin.revision}, content {fetched.digest}")
+    tree = read_tree(fetched.path, cell.flags, cell.build)
+    recipe = make_recipe(cell, tree, version=pin.revision, with_tests=options.smoke.deep)
+    return Inputs(pin, fetched.path, fetched.digest, tree, recipe, options.device_cache)

@@ -1,0 +1,69 @@
+"""One nox session per cell. Each runs `rocm-matrix run ID`, so nox and the command cannot disagree."""
+
+import argparse
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import NoReturn
+
+import nox
+
+from orchestrator.core.errors import ToolError
+from orchestrator.matrix.load import load_matrix
+from orchestrator.matrix.select import select
+from orchestrator.run.nox_run import FOLDER_VARIABLE
+
+_SECONDS_TO_STOP_CONTAINERS = 60
+
+
+def register_sessions(file: Path) -> None:
+    try:
+        cells = {cell.id: cell for cell in select(load_matrix(file), [], _only_options())}
+    except ToolError as error:
+        _refuse(error.describe(), error.exit_code)
+    shared = _shared_folder()
+
+    @nox.session(venv_backend="none", allow_parallel=True)
+    @nox.parametrize("cell_id", [nox.param(cell.id, id=cell.id, tags=cell.groups) for cell in cells.values()])
+    def matrix(session: nox.Session, cell_id: str) -> None:
+        """Build, audit and smoke-test one cell."""
+        skip = cells[cell_id].skip
+        (shared / ("skipped" if skip else "ran")).touch()
+        if skip:
+            session.skip(skip)
+        command = [sys.executable, "-m", "orchestrator", "run", "-f", str(file), cell_id, *session.posargs]
+        session.run(*command, external=True, log=False, interrupt_timeout=_SECONDS_TO_STOP_CONTAINERS)
+
+
+def _only_options() -> list[str]:
+    """`nox -s matrix -- --only rocm=6.4.1` must narrow the sessions before nox lists them."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--only", action="append", default=[])
+    after_dashes = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    return list(parser.parse_known_args(after_dashes)[0].only)
+
+
+def _shared_folder() -> Path:
+    """Made by the process that the user started, and inherited by those of `nox -j`."""
+    if not Path(os.environ.get(FOLDER_VARIABLE) or os.devnull).is_dir():
+        os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(prefix="rocm-matrix-nox-")
+        atexit.register(_close, Path(os.environ[FOLDER_VARIABLE]))
+    return Path(os.environ[FOLDER_VARIABLE])
+
+
+def _close(shared: Path) -> None:
+    only_skipped = (shared / "skipped").exists() and not (shared / "ran").exists()
+    shutil.rmtree(shared, ignore_errors=True)
+    if only_skipped:
+        # nox calls this a success and has no hook at its end; an exit handler can change the code only so.
+        sys.stdout.flush()
+        print("error: every selected cell was skipped, so nothing was built.", file=sys.stderr, flush=True)
+        os._exit(2)
+
+
+def _refuse(message: str, exit_code: int) -> NoReturn:
+    print(message, file=sys.stderr)
+    raise SystemExit(exit_code)

@@ -1,0 +1,57 @@
+"""How to run, as opposed to what to build."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from orchestrator.core.facts import SourcePin
+from orchestrator.core.home import Home
+from orchestrator.core.result import Stage
+from orchestrator.matrix.load import Matrix
+from orchestrator.run.store import StoredBuild
+from orchestrator.smoke.stage import SmokeOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    home: Home = field(default_factory=Home.default)
+    jobs: int | None = None
+    """Compilers running at once, over all builds. Default: what the cores and the memory allow."""
+    memory: int | None = None
+    """Bytes that those compilers may use. Default: most of the machine's."""
+    force: bool = False
+    """Build even what the store holds."""
+    recheck: bool = False
+    """Audit and smoke-test again, even where the store holds a verdict."""
+    until: Stage | None = None
+    """Stop after this stage. A cell that gets so far is `skipped`, since nothing was proven."""
+    enforce_checks: bool = True
+    """False turns what `check` foresees into warnings, so that the failure itself can be seen."""
+    require_gpu: bool = False
+    device_cache: bool = True
+    remote_cache: str | None = field(default=None, repr=False)
+    network: str | None = None
+    smoke: SmokeOptions = field(default_factory=SmokeOptions)
+    matrix_file: Path | None = None
+    """Named in rerun commands."""
+    pins: Mapping[str, SourcePin] = field(default_factory=dict)
+    """By cell id: refs that were pinned elsewhere."""
+    prebuilt: Mapping[str, StoredBuild] = field(default_factory=dict)
+    """By cell id: builds from another machine, to be audited and smoke-tested as they are."""
+
+    @classmethod
+    def for_matrix(cls, matrix: Matrix, **overrides: Any) -> "RunOptions":
+        """The matrix file's settings, then the environment's, then each override that is not None."""
+        settings = cls(
+            device_cache=matrix.settings.device_cache,
+            remote_cache=os.environ.get("ROCM_MATRIX_REMOTE_CACHE") or matrix.settings.remote_cache,
+            network=os.environ.get("ROCM_MATRIX_NETWORK") or matrix.settings.network,
+        )
+        return replace(settings, **{name: value for name, value in overrides.items() if value is not None})
+
+    def command(self, verb: str, cell_id: str) -> str:
+        named = self.matrix_file not in (None, Path("matrix.toml"))
+        return shlex.join(["rocm-matrix", verb, *(["-f", str(self.matrix_file)] if named else []), cell_id])

@@ -1,0 +1,268 @@
+"""One cell's way through the stages, in three phases that the scheduler can interleave with other cells'."""
+
+import traceback
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from orchestrator.build.dockerfile import render_dockerfile
+from orchestrator.core import artifacts as layout
+from orchestrator.core.cell import Cell
+from orchestrator.core.errors import ToolError
+from orchestrator.core.facts import BuildRecord, Toolchain, Tree
+from orchestrator.core.findings import Finding, Severity
+from orchestrator.core.home import write_atomically
+from orchestrator.core.result import Result, SmokeRun, Stage, Status, TargetCoverage
+from orchestrator.core.secrets import Redactor
+from orchestrator.engines.protocol import Completed
+from orchestrator.matrix.lint import lint_cell
+from orchestrator.run.builder import Builder
+from orchestrator.run.failures import explain_command, explain_exception, explain_smoke
+from orchestrator.run.inputs import Inputs, gather_inputs
+from orchestrator.run.journal import Journal
+from orchestrator.run.observer import Observer
+from orchestrator.run.outcome import apply_waivers, root_cause, status_of, unexpected_pass
+from orchestrator.run.services import Services
+from orchestrator.run.store import StoredBuild
+from orchestrator.run.verification import Verification
+from orchestrator.smoke.gpus import find_gpus
+
+
+class _Over(Exception):
+    """The cell has nothing more to do."""
+
+
+class CellRun:
+    _inputs: Inputs
+    _toolchain: Toolchain
+
+    def __init__(self, cell: Cell, services: Services, observer: Observer) -> None:
+        self.cell = cell
+        self.stored: StoredBuild | None = None
+        self.over = cell.skip is not None
+        self._services = services
+        self._options = services.options
+        self._observer = observer
+        self._journal = Journal(cell.id, services, observer)
+        self._started = datetime.now(UTC)
+        self._builder: Builder | None = None
+        self._cached = False
+        self._findings: list[Finding] = []
+        self._key_lines: tuple[str, ...] = ()
+        self._present: tuple[str, ...] = ()
+        self._smokes: tuple[SmokeRun, ...] = ()
+
+    def attempt(self, phase: Callable[[], None]) -> None:
+        """Whatever goes wrong in a phase becomes this cell's finding, and stops no other cell."""
+        try:
+            phase()
+        except _Over:
+            self.over = True
+        except Exception as error:
+            self.over = True
+            finding = explain_exception(error)
+            self._findings.append(finding)
+            if finding.cause == "internal-error":
+                self._key_lines = tuple(traceback.format_exc().splitlines()[-12:])
+        if self.over:
+            self.release_workspace()
+
+    def release_workspace(self) -> None:
+        builder, self._builder = self._builder, None
+        if builder:
+            with suppress(ToolError, OSError):  # the next run removes what a lost engine left
+                builder.workspace.close()
+
+    def prepare(self) -> None:
+        """Everything that takes seconds: a doomed cell ends here, and a stored one is found here."""
+        cell, journal = self.cell, self._journal
+        if self.over:
+            return
+        self.stored = self._options.prebuilt.get(cell.id)
+        if self.stored is None:
+            self._check()
+            self._stop_if_asked()
+            with journal.enter(Stage.SOURCE) as log:
+                self._inputs = gather_inputs(cell, self._services, log)
+            self._stop_if_asked()
+        with journal.enter(Stage.TOOLCHAIN) as log:
+            self._toolchain = self._services.engine(cell.engine).toolchain(cell, log)
+            log(self._toolchain.model_dump_json(indent=2))
+        for note in self._toolchain.notes:
+            self._observer.noted(cell.id, note)
+        self._check((self.stored.record if self.stored else self._inputs).tree, self._toolchain)
+        journal.stage = Stage.TOOLCHAIN
+        self._stop_if_asked()
+        if not self._reuse():
+            self._configure()
+
+    @property
+    def lanes(self) -> list[str]:
+        """Builds that share a lane would compile the same kernels, so one waits and then hits the cache."""
+        shared = f"{self._inputs.digest[-12:]}-{self._toolchain.identity[-12:]}-{self.cell.compiler}"
+        return [f"{shared}-{target}" for target in self.cell.targets or ("default",)]
+
+    def build(self) -> None:
+        with ExitStack() as locks:
+            for name in [*(f"lane-{lane}" for lane in sorted(self.lanes)), f"build-{self._key}"]:
+                locks.enter_context(self._services.home.lock(name))
+            if not self._reuse():  # another process may have built it while this one waited
+                self._compile(self._builder or self._configure())
+        self.release_workspace()
+        self._stop_if_asked()
+
+    def verify(self) -> None:
+        assert self.stored
+        with Verification(self._services, self.cell, self.stored, self._toolchain) as verification:
+            with self._journal.enter(Stage.AUDIT) as log:
+                verdict = verification.audit(log)
+            self._present = verdict.present
+            self._judge(verdict.findings)
+            self._stop_if_asked()
+            with self._journal.enter(Stage.SMOKE) as log:
+                self._smokes = verification.smoke(verdict, log)
+        self._judge(explain_smoke(self.cell, (finding for run in self._smokes for finding in run.findings)))
+        raise _Over
+
+    @property
+    def _key(self) -> str:
+        return self._inputs.key(self._toolchain)
+
+    def _check(self, tree: Tree | None = None, toolchain: Toolchain | None = None) -> None:
+        self._journal.stage = Stage.CHECK
+        gpus_present = bool(find_gpus(self.cell.backend))
+        findings = lint_cell(self.cell, tree=tree, toolchain=toolchain, gpus_present=gpus_present)
+        if not self._options.enforce_checks:
+            findings = [finding.model_copy(update={"severity": Severity.WARNING}) for finding in findings]
+        self._findings = []  # what the real tree and toolchain say replaces what the catalog expected
+        self._judge(findings)
+
+    def _reuse(self) -> bool:
+        if self.stored is None and not self._options.force:
+            self.stored = self._services.store.find_build(self._key)
+        if self.stored is None:
+            return False
+        self._cached = True
+        self._journal.logs |= self.stored.logs
+        self._judge_configuration(self.stored.record.tree, self.stored.record.defines)
+        self._journal.stage = Stage.BUILD
+        self._stop_if_asked()
+        return True
+
+    def _configure(self) -> Builder:
+        with self._journal.enter(Stage.CONFIGURE) as log:
+            self._builder = builder = Builder(self._services, self.cell, self._toolchain, self._inputs.recipe)
+            builder.load(self._inputs.source)
+            completed = builder.configure(log)
+        self._require(completed)
+        self._judge_configuration(self._inputs.tree, self._inputs.recipe.defines)
+        return builder
+
+    def _judge_configuration(self, tree: Tree, defines: dict[str, str]) -> None:
+        from orchestrator.audit.configure import check_configuration
+
+        self._journal.stage = Stage.CONFIGURE
+        log = "".join(self._journal.lines(Stage.CONFIGURE)) if Stage.CONFIGURE in self._journal.logs else ""
+        self._judge(check_configuration(self.cell, tree, defines, log))
+        self._stop_if_asked()
+
+    def _compile(self, builder: Builder) -> None:
+        journal, inputs = self._journal, self._inputs
+        with self._services.home.scratch() as scratch:
+            artifacts = scratch / "artifacts"
+            with journal.enter(Stage.BUILD) as log:
+                self._require(builder.build(log))
+                cache = builder.collect(inputs.tree, artifacts, log)
+            # Atomic, because the build could have left a link at this path.
+            write_atomically(artifacts / layout.CONFIGURE_LOG, "".join(journal.lines(Stage.CONFIGURE)))
+            record = BuildRecord(
+                key=self._key,
+                pin=inputs.pin,
+                source_digest=inputs.digest,
+                tree=inputs.tree,
+                toolchain=self._toolchain,
+                defines=inputs.recipe.defines,
+                cache=cache,
+                binary_bytes=_size(artifacts / layout.FILES),
+                seconds=round(journal.seconds[Stage.CONFIGURE] + journal.seconds[Stage.BUILD], 3),
+            )
+            logs = {stage: journal.logs[stage] for stage in (Stage.CONFIGURE, Stage.BUILD)}
+            self.stored = self._services.store.add_build(record, artifacts, logs)
+
+    def _require(self, completed: Completed) -> None:
+        if not completed.ok:
+            stage = self._journal.stage
+            findings, self._key_lines = explain_command(self.cell, stage, completed, self._journal.lines(stage))
+            self._findings += findings  # no waiver makes a failed command good
+            raise _Over
+
+    def _judge(self, findings: Iterable[Finding]) -> None:
+        self._findings += [new for new in apply_waivers(self.cell, findings) if new not in self._findings]
+        if root_cause(self._findings):
+            raise _Over
+
+    def _stop_if_asked(self) -> None:
+        if self._journal.stage is self._options.until:
+            raise _Over
+
+    def result(self) -> Result:
+        cell, journal, stored = self.cell, self._journal, self.stored
+        coverage = TargetCoverage(
+            requested=cell.targets,
+            present=self._present,
+            run=tuple(sorted({run.target for run in self._smokes if run.target and run.verified})),
+        )
+        if cell.skip:
+            return Result(id=cell.id, cell=cell, status=Status.SKIPPED, reason=cell.skip, targets=coverage)
+        cause = root_cause(self._findings)
+        status, reason = self._status()
+        surprise = cell.xfail if status in (Status.BUILT, Status.VERIFIED) else None
+        findings = self._findings + ([unexpected_pass(surprise.reason)] if surprise else [])
+        inputs: Inputs | None = getattr(self, "_inputs", None)
+        redact = Redactor()
+        return Result(
+            id=cell.id,
+            cell=cell,
+            status=status,
+            stage=journal.stage,
+            cause=cause.cause if cause else None,
+            cached=self._cached,
+            seconds=round(sum(journal.seconds.values()), 3),
+            artifacts=str(stored.artifacts) if stored else None,
+            targets=coverage,
+            reason=reason,
+            unexpected_pass=surprise is not None,
+            findings=tuple(
+                finding.model_copy(update={"message": redact(finding.message), "evidence": redact(finding.evidence)})
+                for finding in sorted(findings, key=lambda finding: not finding.blocks)
+            ),
+            key_lines=tuple(map(redact, self._key_lines or (cause.evidence.splitlines() if cause else ()))),
+            rerun=self._options.command("run", cell.id),
+            started=self._started,
+            stage_seconds=journal.seconds,
+            logs={stage: str(path) for stage, path in journal.logs.items()},
+            dockerfile=render_dockerfile(cell, inputs.recipe, inputs.pin)
+            if inputs and cell.engine == "docker"
+            else None,
+            pin=inputs.pin if inputs else stored and stored.record.pin,
+            build=stored.record if stored else None,
+            smokes=self._smokes,
+        )
+
+    def _status(self) -> tuple[Status, str | None]:
+        status = status_of(self.cell, self._findings, self._smokes)
+        if status is Status.XFAIL and self.cell.xfail:
+            return status, self.cell.xfail.reason
+        if status is not Status.BUILT:
+            return status, None
+        if self._journal.stage is not Stage.SMOKE:
+            return Status.SKIPPED, f"stopped after {self._journal.stage}, as asked"
+        if not self._smokes:
+            return status, "no ggml in this project, so no kernel was run"
+        on_gpu = any(run.target for run in self._smokes)
+        return status, "not every kernel was proven on the GPU" if on_gpu else "no matching GPU ran it"
+
+
+def _size(folder: Path) -> int:
+    return sum(path.lstat().st_size for path in folder.rglob("*") if path.is_file() and not path.is_symlink())

@@ -1,0 +1,36 @@
+"""Rendering a cell's Dockerfile, with whatever of its source and engine can be reached."""
+
+from contextlib import suppress
+
+from orchestrator.build.dockerfile import render_dockerfile
+from orchestrator.build.recipe import make_recipe
+from orchestrator.core.cell import Cell
+from orchestrator.core.errors import BadInput, MachineError
+from orchestrator.engines.protocol import LineSink
+from orchestrator.run.inputs import gather_inputs
+from orchestrator.run.options import RunOptions
+from orchestrator.run.services import Services
+
+
+def render_cell(cell: Cell, options: RunOptions, *, portable: bool, warn: LineSink) -> str:
+    if cell.skip:
+        raise BadInput(f"{cell.id} cannot exist: {cell.skip}")
+    if cell.engine == "host" and not (cell.distro or cell.image):
+        raise BadInput(f"{cell.id} runs on the host, so it has no image.", fix="Give it a `distro` or an `image`.")
+    services = Services(options)
+    base_image = None
+    try:
+        try:
+            inputs = gather_inputs(cell, services, lambda line: None)
+            recipe, pin = inputs.recipe, inputs.pin
+        except MachineError as error:
+            if cell.source.kind not in ("git", "archive"):
+                raise
+            warn(f"The source could not be read, so the Dockerfile finds its HIP switch by itself. {error.message}")
+            recipe, pin = make_recipe(cell, None), None
+        if not portable:
+            with suppress(MachineError):  # rendering needs no engine
+                base_image = services.docker().local_base(cell)
+    finally:
+        services.abort()
+    return render_dockerfile(cell, recipe, pin, base_image)

@@ -1,0 +1,116 @@
+"""Running many cells: configure all, then build in an order that fills the cache once, verifying alongside."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from orchestrator.core.cell import Cell
+from orchestrator.core.result import Result
+from orchestrator.run.observer import Observer
+from orchestrator.run.options import RunOptions
+from orchestrator.run.pipeline import CellRun
+from orchestrator.run.services import Services
+
+_WARM_WORKSPACES = 8
+"""So many configured workspaces wait for their build. Later cells configure again, rather than fill the disk."""
+_VERIFICATIONS = 4
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, results: list[Result]) -> None:
+        super().__init__()
+        self.results = results
+        """Of the cells that had finished."""
+
+
+def run_cells(cells: Sequence[Cell], options: RunOptions, observer: Observer | None = None) -> list[Result]:
+    """One result per cell, in the cells' order. On Ctrl-C, stops all work and raises `Interrupted`."""
+    services = Services(options)
+    scheduler = _Scheduler(cells, services, observer or Observer())
+    try:
+        with options.home.in_use():
+            scheduler.run()
+    except KeyboardInterrupt:
+        raise Interrupted(scheduler.results()) from None
+    finally:
+        services.abort()
+    return scheduler.results()
+
+
+class _Scheduler:
+    def __init__(self, cells: Sequence[Cell], services: Services, observer: Observer) -> None:
+        self._cells = cells
+        self._services = services
+        self._observer = observer
+        # Single targets first: a fat cell is then put together from their pieces.
+        by_width = sorted(cells, key=lambda cell: len(cell.targets))
+        self._to_prepare = deque(CellRun(cell, services, observer) for cell in by_width)
+        self._to_build: list[CellRun] = []
+        self._to_verify: deque[CellRun] = deque()
+        self._preparing: set[CellRun] = set()
+        self._building: set[CellRun] = set()
+        self._verifying: set[CellRun] = set()
+        self._phase_ended: queue.SimpleQueue[CellRun] = queue.SimpleQueue()
+        self._results: dict[str, Result] = {}
+
+    def results(self) -> list[Result]:
+        return [self._results[cell.id] for cell in self._cells if cell.id in self._results]
+
+    def run(self) -> None:
+        self._start_what_can_start()
+        while self._preparing or self._building or self._verifying:
+            self._advance(self._phase_ended.get())
+            self._start_what_can_start()
+
+    def _start_what_can_start(self) -> None:
+        slots = self._services.slots
+        while self._to_prepare and len(self._preparing) < min(slots, 8):
+            run = self._to_prepare.popleft()
+            self._start(run, run.prepare, self._preparing)
+        # A second build fills the cores that the first leaves idle; the slots keep the total in bounds.
+        while not self._preparing and len(self._building) < 2 + slots // 16 and (ready := self._next_build()):
+            self._to_build.remove(ready)
+            self._start(ready, ready.build, self._building)
+        while self._to_verify and len(self._verifying) < _VERIFICATIONS:
+            run = self._to_verify.popleft()
+            self._start(run, run.verify, self._verifying)
+
+    def _next_build(self) -> CellRun | None:
+        taken = {lane for run in self._building for lane in run.lanes}
+        for run in sorted(self._to_build, key=lambda run: len(run.lanes)):
+            if taken.isdisjoint(run.lanes):
+                return run
+            taken.update(run.lanes)
+        return None
+
+    def _start(self, run: CellRun, phase: Callable[[], None], running: set[CellRun]) -> None:
+        def work() -> None:
+            try:
+                run.attempt(phase)
+            finally:
+                self._phase_ended.put(run)
+
+        running.add(run)
+        # A daemon, so that a thread waiting on a lock or a download cannot hold up an interrupt.
+        threading.Thread(target=work, daemon=True).start()
+
+    def _advance(self, run: CellRun) -> None:
+        for running in (self._preparing, self._building, self._verifying):
+            running.discard(run)
+        if run.over:
+            self._finish(run.result())
+        elif run.stored:
+            self._to_verify.append(run)
+        else:
+            self._to_build.append(run)
+            self._observer.waiting(run.cell.id)
+            if len(self._to_build) > _WARM_WORKSPACES:
+                run.release_workspace()
+
+    def _finish(self, result: Result) -> None:
+        self._results[result.id] = result
+        self._observer.finished(result)
+        with suppress(OSError):  # on a full disk the result is still printed
+            self._services.store.keep_result(result)

@@ -1,0 +1,54 @@
+"""What the cells of one run share: engines, sources, the store and a folder for logs."""
+
+import os
+import threading
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from orchestrator.build.sources import Sources
+from orchestrator.core.cell import EngineName
+from orchestrator.core.errors import MachineError
+from orchestrator.engines.factory import make_engine
+from orchestrator.engines.protocol import Engine
+from orchestrator.run.capacity import compiler_slots
+from orchestrator.run.options import RunOptions
+from orchestrator.run.store import Store
+
+if TYPE_CHECKING:
+    from orchestrator.engines.docker_engine import DockerEngine
+
+
+class Services:
+    def __init__(self, options: RunOptions) -> None:
+        self.options = options
+        self.home = options.home
+        self.store = Store(options.home)
+        self.sources = Sources(options.home, self.docker, options.network)
+        self.slots = compiler_slots(options.jobs, options.memory)
+        self.aborted = False
+        self._name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        self._engines: dict[EngineName, Engine] = {}
+        self._lock = threading.Lock()
+
+    def log_folder(self, cell_id: str) -> Path:
+        return self.home.folder(f"logs/{self._name}/{cell_id}")
+
+    def engine(self, name: EngineName) -> Engine:
+        with self._lock:
+            if self.aborted:
+                raise MachineError("The run was interrupted.")
+            if name not in self._engines:
+                engine = make_engine(name, self.home, self.options.network)
+                engine.remove_orphans()
+                self._engines[name] = engine
+            return self._engines[name]
+
+    def docker(self) -> "DockerEngine":
+        return cast("DockerEngine", self.engine("docker"))
+
+    def abort(self) -> None:
+        """End every container and command of this run."""
+        self.aborted = True
+        for engine in list(self._engines.values()):
+            engine.abort()

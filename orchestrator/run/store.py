@@ -1,0 +1,108 @@
+"""Finished builds by content key, and the latest result of each cell.
+
+A build appears by one rename and is checked against its digest on every use. What is damaged counts as absent.
+"""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from orchestrator.core.base import FORMAT_VERSION, Frozen
+from orchestrator.core.digest import digest_folder
+from orchestrator.core.facts import BuildRecord
+from orchestrator.core.findings import Finding
+from orchestrator.core.home import Home, write_atomically
+from orchestrator.core.result import Result, SmokeRun, Stage
+
+Model = TypeVar("Model", bound=Frozen)
+
+
+class BuildManifest(Frozen):
+    version: int = FORMAT_VERSION
+    record: BuildRecord
+    artifacts_digest: str
+
+
+class Verdict(Frozen):
+    """What the audit and the CPU smoke run said of a build. GPU runs are never reused."""
+
+    version: int = FORMAT_VERSION
+    present: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    cpu_runs: tuple[SmokeRun, ...] | None = None
+
+
+@dataclass(frozen=True)
+class StoredBuild:
+    folder: Path
+    record: BuildRecord
+
+    @classmethod
+    def open(cls, folder: Path) -> "StoredBuild | None":
+        manifest = _read(folder / "build.json", BuildManifest)
+        artifacts = folder / "artifacts"
+        if manifest is None or not artifacts.is_dir() or digest_folder(artifacts) != manifest.artifacts_digest:
+            return None
+        return cls(folder, manifest.record)
+
+    @property
+    def artifacts(self) -> Path:
+        return self.folder / "artifacts"
+
+    @property
+    def logs(self) -> dict[Stage, Path]:
+        paths = {stage: self.folder / f"{stage}.log" for stage in (Stage.CONFIGURE, Stage.BUILD)}
+        return {stage: path for stage, path in paths.items() if path.exists()}
+
+    def verdict(self, key: str) -> Verdict | None:
+        return _read(self.folder / f"verdict-{key}.json", Verdict)
+
+    def keep_verdict(self, key: str, verdict: Verdict) -> None:
+        write_atomically(self.folder / f"verdict-{key}.json", verdict.model_dump_json())
+
+
+@dataclass(frozen=True)
+class Store:
+    home: Home
+
+    def find_build(self, key: str) -> StoredBuild | None:
+        build = StoredBuild.open(self.home.folder("builds") / key)
+        if build:
+            os.utime(build.folder)  # `clean` evicts what has gone unused longest
+        return build
+
+    def add_build(self, record: BuildRecord, artifacts: Path, logs: dict[Stage, Path]) -> StoredBuild:
+        """Moves `artifacts` into the store. The caller holds the key's lock."""
+        folder = self.home.folder("builds") / record.key
+        with self.home.scratch() as scratch:
+            staged = scratch / "new"
+            manifest = BuildManifest(record=record, artifacts_digest=digest_folder(artifacts))
+            write_atomically(staged / "build.json", manifest.model_dump_json(indent=2))
+            artifacts.rename(staged / "artifacts")
+            for stage, log in logs.items():
+                shutil.copyfile(log, staged / f"{stage}.log")
+            if folder.exists():
+                folder.rename(scratch / "old")
+            staged.rename(folder)
+        return StoredBuild(folder, record)
+
+    def keep_result(self, result: Result) -> None:
+        write_atomically(self.home.folder("results") / f"{result.id}.json", result.model_dump_json(indent=2))
+
+    def latest_result(self, cell_id: str) -> Result | None:
+        return _read(self.home.folder("results") / f"{cell_id}.json", Result)
+
+    def latest_results(self) -> list[Result]:
+        results = (_read(path, Result) for path in sorted(self.home.folder("results").glob("*.json")))
+        return [result for result in results if result]
+
+
+def _read(path: Path, model: type[Model]) -> Model | None:
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValidationError):
+        return None
