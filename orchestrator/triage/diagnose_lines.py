@@ -1,0 +1,84 @@
+"""From raw output to the messages in it: no colours, no prefixes, no quoted source, CMake's paragraphs joined."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+_PIECE = 1 << 16
+_OVERLAP = 1 << 10
+_LONGEST_PARAGRAPH = 2000
+
+_ESCAPE = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[0-9;?]{0,32}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\xa0", "''\"\" ", "\ufeff")
+_PREFIX = re.compile(
+    r"""(?: (?:[^\t]{1,80}\t[^\t]{1,80}\t)?                                     # gh run view --log
+            \[?(?:\d{4}-\d\d-\d\d[T\ ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?Z?\]?\ ?  # a timestamp
+          | \#\d{1,4}\ (?:\d{1,6}\.\d{1,3}\ ?)?                                 # BuildKit
+          | \d{1,6}\.\d{1,3}\                                                   # BuildKit's summary
+          | [\w.+-]{0,60}>(?:\ |$)                                              # nix, or a quotation
+          | \#\#\[error\]
+        ){0,4}""",
+    re.VERBOSE,
+)
+_NUMBERED_SOURCE = re.compile(r"\d{1,7} \|(?: |$)")
+_CARET = re.compile(r"[~ ]*+\^[~ ]*+")
+_CMAKE_HEADINGS = ("CMake Error", "CMake Warning")
+
+
+def read_lines(stream: TextIO) -> Iterator[str]:
+    """A stream's lines. A huge one comes in overlapping pieces, so that it is never held whole."""
+    carried = ""
+    while piece := stream.readline(_PIECE):
+        yield carried + piece
+        carried = "" if piece.endswith("\n") else piece[-_OVERLAP:]
+
+
+def messages(lines: Iterable[str]) -> Iterator[str]:
+    return _with_cmake_paragraphs(_without_quoted_source(map(_plain, lines)))
+
+
+def _plain(line: str) -> str:
+    line = line.rstrip()
+    if not line.isascii():
+        line = _ESCAPE.sub("", line).translate(_PLAIN_PUNCTUATION)
+    elif not line.isprintable() or "^[" in line:
+        line = _ESCAPE.sub("", line)
+    return _PREFIX.sub("", line, count=1)
+
+
+def _without_quoted_source(lines: Iterable[str]) -> Iterator[str]:
+    """A warning quotes code, and code holds error messages. The quotation has a line number, or a caret below it."""
+    held = ""
+    for line in lines:
+        text = line.lstrip()
+        if not text or _NUMBERED_SOURCE.match(text):
+            continue
+        if _CARET.fullmatch(text):
+            line = ""
+            if "error: " not in held:
+                held = ""
+        if held:
+            yield held
+        held = line
+    if held:
+        yield held
+
+
+def _with_cmake_paragraphs(lines: Iterable[str]) -> Iterator[str]:
+    """Every line, and after each CMake message the whole of it: CMake wraps its text wherever it likes."""
+    paragraph, depth = "", 0
+    for line in lines:
+        text = line.lstrip()
+        indent = len(line) - len(text)
+        # Pasting often loses the indentation, so a line that leads up to something is always continued.
+        continues = indent > depth or (paragraph.endswith(":") and not text.startswith(("--", *_CMAKE_HEADINGS)))
+        if paragraph and continues and len(paragraph) < _LONGEST_PARAGRAPH:
+            paragraph += f" {text[:_LONGEST_PARAGRAPH]}"
+        else:
+            if paragraph:
+                yield paragraph
+            opens = text.startswith(_CMAKE_HEADINGS) or "variables were not used by the project:" in text
+            paragraph, depth = (text if opens else ""), indent
+        yield text
+    if paragraph:
+        yield paragraph

@@ -1,0 +1,101 @@
+"""One pass over a text, keeping only what a diagnosis needs. RE2 runs all patterns at once, in linear time."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+
+import re2
+
+from orchestrator.catalog.causes import Rule, known_causes
+
+_PATTERN_MEMORY = 32 << 20
+_MOST_SIGHTINGS = 400
+_MOST_FAILURES = 5
+_TAIL = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Spelling:
+    """One pattern of one rule."""
+
+    cause: str
+    rule: Rule
+    pattern: str
+
+
+@dataclass
+class Scan:
+    sightings: dict[tuple[Spelling, ...], str] = field(default_factory=dict)
+    """The first line for each combination of spellings that a line held, in the order of the text."""
+    signals: set[str] = field(default_factory=set)
+    distro: str | None = None
+    failures: dict[str, list[str]] = field(default_factory=lambda: {"error": [], "trouble": [], "consequence": []})
+    """The first few lines of each kind."""
+    tail: deque[str] = field(default_factory=lambda: deque(maxlen=_TAIL))
+
+
+@dataclass(frozen=True)
+class _Meaning:
+    """What it says about a line that it holds a certain set of patterns."""
+
+    spellings: tuple[Spelling, ...]
+    signals: tuple[str, ...]
+    distro: str | None
+    failure: str | None
+
+
+class _Patterns:
+    def __init__(self) -> None:
+        catalog = known_causes()
+        options = re2.Options()
+        options.max_mem = _PATTERN_MEMORY
+        self.set = re2.Set.SearchSet(options)
+        self._spellings = {
+            self.set.Add(pattern): Spelling(name, rule, pattern)
+            for name, cause in catalog.causes.items()
+            for rule in cause.rule
+            for pattern in rule.match
+        }
+        self._signals = self._add(catalog.signals)
+        self._distros = self._add(catalog.distros)
+        self._failures = self._add(catalog.failures)
+        self.set.Compile()
+
+    def _add(self, table: dict[str, tuple[str, ...]]) -> dict[int, str]:
+        return {self.set.Add(pattern): name for name, patterns in table.items() for pattern in patterns}
+
+    def meaning(self, hits: Iterable[int]) -> _Meaning:
+        hits = sorted(hits)
+        failures = [self._failures[hit] for hit in hits if hit in self._failures]
+        return _Meaning(
+            spellings=tuple(self._spellings[hit] for hit in hits if hit in self._spellings),
+            signals=tuple(self._signals[hit] for hit in hits if hit in self._signals),
+            distro=next((self._distros[hit] for hit in hits if hit in self._distros), None),
+            failure="consequence" if "consequence" in failures else next(iter(failures), None),
+        )
+
+
+_patterns = cache(_Patterns)
+
+
+def scan(messages: Iterable[str]) -> Scan:
+    patterns, found = _patterns(), Scan()
+    meaning_of = lru_cache(maxsize=4096)(patterns.meaning)
+    for message in messages:
+        found.tail.append(message)
+        if hits := patterns.set.Match(message.encode(errors="replace")):
+            _note(found, meaning_of(tuple(hits)), message)  # type: ignore[arg-type]  # the stubs say bool
+    return found
+
+
+def _note(found: Scan, meaning: _Meaning, message: str) -> None:
+    found.signals.update(meaning.signals)
+    found.distro = found.distro or meaning.distro
+    if meaning.spellings and len(found.sightings) < _MOST_SIGHTINGS:
+        found.sightings.setdefault(meaning.spellings, message)
+    if meaning.failure:
+        found.signals.add("stopped")
+        kept = found.failures[meaning.failure]
+        if len(kept) < _MOST_FAILURES and message not in kept:
+            kept.append(message)
