@@ -1,1 +1,1 @@
-"""Finding GPUs, and running and judging kernels on them."""
+"""Finding GPUs, leasing them, and running and judging a build's kernels."""

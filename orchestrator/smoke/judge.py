@@ -1,0 +1,156 @@
+"""From one op's process to its results and findings. A pass needs positive evidence; all else is a fault."""
+
+import math
+import re
+import signal
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchestrator.core.findings import Finding, Severity
+from orchestrator.core.result import OpResult
+from orchestrator.engines.protocol import Completed
+from orchestrator.smoke.transcript import Measurement, Transcript, evidence, read_transcript
+
+NMSE_LIMITS = {"IM2COL": 1e-7, "MUL_MAT": 5e-4, "FLASH_ATTN_EXT": 5e-4}
+"""The ops, with the limits that ggml's own tests use."""
+
+_GPU_BACKEND_NAME = re.compile(r"(ROCm|CUDA)\d*")
+_STARTED_GPU_RUNTIME = re.compile(r"rocBLAS error|no (ROCm|CUDA)-capable device|hipErrorNoDevice", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Trial:
+    op: str
+    device: str
+    on_gpu: bool
+    in_tree: bool
+    """The build's GPU backend is meant to have this op."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    results: tuple[OpResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    backend: str | None = None
+    """The backend's name. None where it could not be used, so that other ops need not try."""
+
+
+def judge_op(trial: Trial, completed: Completed) -> Judgement:
+    transcript = read_transcript(completed.output)
+    if finding := _unusable_backend(trial, transcript, completed):
+        return Judgement(findings=(finding,))
+    results = [_result(trial, case) for case in transcript.cases if case.state != "started"]
+    if results and all(result.outcome == "absent" for result in results):
+        results = [OpResult(op=trial.op, outcome="absent", detail="this build does not have the op")]
+    findings = list(_case_findings(trial, results))
+    if not (completed.ok and transcript.done and results and transcript.backend):
+        case = next((case.case for case in transcript.cases if case.state == "started"), "")
+        result, finding = abnormal_end(trial, case, completed)
+        results.append(result)
+        findings.insert(0, finding)
+    return Judgement(tuple(results), tuple(findings), transcript.backend)
+
+
+def abnormal_end(trial: Trial, case: str, completed: Completed) -> tuple[OpResult, Finding]:
+    what = f"{trial.op} ({case})" if case else trial.op
+    if completed.timed_out:
+        return OpResult(op=trial.op, case=case, outcome="timeout"), Finding(
+            cause="smoke-timeout",
+            message=f"{what} did not finish in time on {trial.device}.",
+            evidence=evidence(completed.output),
+            fix="Look for a GPU hang or reset in `dmesg`. Under a slow launcher, raise --smoke-timeout.",
+        )
+    ending = describe_exit(completed.exit_code)
+    return OpResult(op=trial.op, case=case, outcome="crashed", detail=ending), Finding(
+        cause="smoke-crashed",
+        message=f"{what} {ending} on {trial.device}.",
+        evidence=evidence(completed.output),
+        fix="Run again with AMD_LOG_LEVEL=3 in the cell's env, or with a debugger as the smoke launcher.",
+    )
+
+
+def describe_exit(code: int) -> str:
+    if code == 0:
+        return "stopped before it had reported every case"
+    number = -code if code < 0 else code - 128
+    if 0 < number < signal.SIGRTMIN:
+        return f"was ended by a signal ({signal.strsignal(number)})"
+    return f"exited with status {code}"
+
+
+def _unusable_backend(trial: Trial, transcript: Transcript, completed: Completed) -> Finding | None:
+    said = evidence(completed.output)
+    if not trial.on_gpu:
+        needs_gpu = transcript.backend is None or not any(case.state == "measured" for case in transcript.cases)
+        if transcript.refusal or (needs_gpu and not completed.ok and _STARTED_GPU_RUNTIME.search(said)):
+            why = "has no CPU backend" if transcript.refusal else "starts the GPU runtime even for its CPU backend"
+            message = f"This ggml {why}, so no kernel can run without a matching GPU."
+            return Finding(cause="smoke-needs-gpu", severity=Severity.WARNING, message=message, evidence=said)
+        return None
+    if transcript.refusal == "no-device":
+        return Finding(
+            cause="no-rocm-device",
+            message=f"ggml found no usable device, although it was given {trial.device}.",
+            evidence=said,
+            fix="Check the cell's env, and that the build loads this toolchain's GPU runtime.",
+        )
+    if transcript.refusal or (transcript.backend and not _GPU_BACKEND_NAME.fullmatch(transcript.backend)):
+        return Finding(
+            cause="cpu-fallback",
+            message=f"This ggml has no GPU backend to run on {trial.device}.",
+            evidence=f"the backend calls itself {transcript.backend}" if transcript.backend else said,
+            fix="Check that the GPU backend is built, and linked into ggml or installed beside it.",
+        )
+    if transcript.devices > 1:
+        return Finding(
+            cause="gpu-not-isolated",
+            message=f"The program saw {transcript.devices} GPUs, so nothing shows that it ran on {trial.device}.",
+            fix="Check that neither the container runtime nor the launcher adds GPUs.",
+            machine_fault=True,
+        )
+    return None
+
+
+def _result(trial: Trial, case: Measurement) -> OpResult:
+    if case.state != "measured":
+        if trial.in_tree:
+            detail = "the smoke program does not know this tree's form of the op" if case.state == "absent" else ""
+            return OpResult(op=trial.op, case=case.case, outcome="unsupported", detail=detail)
+        return OpResult(op=trial.op, case=case.case, outcome="absent")
+    if trial.on_gpu and case.in_host_memory:
+        return OpResult(op=trial.op, case=case.case, outcome="unsupported", detail="its tensors were in host memory")
+    limit = NMSE_LIMITS[trial.op]
+    finite = math.isfinite(case.nmse)
+    return OpResult(
+        op=trial.op,
+        case=case.case,
+        outcome="passed" if finite and case.nmse <= limit else "wrong",
+        nmse=case.nmse if finite else None,
+        limit=limit,
+        seconds=case.seconds,
+        detail="" if finite else "the output is NaN, infinite or was never written",
+    )
+
+
+def _case_findings(trial: Trial, results: list[OpResult]) -> Iterator[Finding]:
+    if wrong := [result for result in results if result.outcome == "wrong"]:
+        yield Finding(
+            cause="wrong-output",
+            message=f"{trial.op} gave wrong answers on {trial.device} in {len(wrong)} of {len(results)} cases.",
+            evidence="\n".join(map(describe, wrong)),
+            fix="Compare with another ROCm or ref through `rocm-matrix bisect`. "
+            'A cell with backend = "cuda" tells a HIP fault from a ggml fault.',
+        )
+    if trial.on_gpu and (declined := [result for result in results if result.outcome == "unsupported"]):
+        yield Finding(
+            cause="cpu-fallback",
+            message=f"The tree has {trial.op}, but {trial.device} did not run it. Programs would use the CPU for it.",
+            evidence="\n".join(map(describe, declined)),
+            fix="Check the flags that compile kernels out. If this GPU is not meant to run it, waive cpu-fallback.",
+        )
+
+
+def describe(result: OpResult) -> str:
+    measured = "" if result.nmse is None else f"NMSE {result.nmse:.2e} (limit {result.limit:.0e})"
+    name = f"{result.op} ({result.case})" if result.case else result.op
+    return f"{name}: {', '.join(filter(None, (result.outcome, measured, result.detail)))}"

@@ -1,0 +1,84 @@
+"""Which files of a build hold ggml. Shared libraries are known by what they define, since each era names them anew."""
+
+import mmap
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+from elftools.elf.hash import ELFHashSection, GNUHashSection
+
+CORE = "ggml_init"
+CPU_BACKEND = "ggml_backend_cpu_init"
+GPU_BACKEND = "ggml_backend_cuda_init"
+_CPU_VARIANT = "ggml_backend_score"
+
+
+@dataclass(frozen=True)
+class GgmlFiles:
+    """Paths are relative to the build's files."""
+
+    shared: tuple[Path, ...] = ()
+    cpu_variants: tuple[Path, ...] = ()
+    """Modules for several CPU levels, of which the program loads one."""
+    static: tuple[Path, ...] = ()
+    """Archives or objects, where no shared library holds ggml."""
+    llvm_openmp: bool = False
+    gnu_openmp: bool = False
+
+
+def find_ggml(files: Path) -> GgmlFiles | None:
+    return _shared(files) or _static(files, "lib*.a") or _static(files, "*.o")
+
+
+def _shared(files: Path) -> GgmlFiles | None:
+    defined = {path.relative_to(files): _defined_symbols(path) for path in _regular(files.rglob("lib*.so*"))}
+    cores = [path for path, symbols in defined.items() if CORE in symbols]
+    if not cores:
+        return None
+    # Wheels hold several copies, and old trees put ggml into more than one library: take one whole set.
+    core = min(cores, key=lambda path: (GPU_BACKEND not in defined[path], len(path.name)))
+    nearest_first = sorted(defined, key=lambda path: (path != core, path.parent != core.parent))
+    variants = [path for path in nearest_first if {CPU_BACKEND, _CPU_VARIANT} <= defined[path]]
+    backends = [
+        next((path for path in nearest_first if symbol in defined[path] and path not in variants), core)
+        for symbol in (CPU_BACKEND, GPU_BACKEND)
+    ]
+    return GgmlFiles(shared=tuple(dict.fromkeys([core, *backends])), cpu_variants=tuple(variants))
+
+
+def _static(files: Path, pattern: str) -> GgmlFiles | None:
+    paths = _regular(files.rglob(pattern))
+    if not _any_names(paths, CORE):
+        return None
+    return GgmlFiles(
+        static=tuple(path.relative_to(files) for path in paths),
+        llvm_openmp=_any_names(paths, "__kmpc_fork_call"),
+        gnu_openmp=_any_names(paths, "GOMP_parallel"),
+    )
+
+
+def _regular(paths: Iterable[Path]) -> list[Path]:
+    return sorted(path for path in paths if path.is_file() and not path.is_symlink() and path.stat().st_size)
+
+
+def _defined_symbols(library: Path) -> set[str]:
+    """Through the hash table: listing a HIP library's symbols would take seconds."""
+    with library.open("rb") as file:
+        try:
+            sections = ELFFile(file).iter_sections()
+            table = next((s for s in sections if isinstance(s, GNUHashSection | ELFHashSection)), None)
+            symbols = map(table.get_symbol, (CORE, CPU_BACKEND, GPU_BACKEND, _CPU_VARIANT)) if table else ()
+            return {symbol.name for symbol in symbols if symbol and symbol["st_shndx"] != "SHN_UNDEF"}
+        except ELFError:
+            return set()  # a linker script, or damage that the audit reports
+
+
+def _any_names(paths: Iterable[Path], symbol: str) -> bool:
+    """Whether a string table has this name. That is enough to choose what to hand the linker, which then decides."""
+    for path in paths:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            if content.find(f"{symbol}\0".encode()) >= 0:
+                return True
+    return False

@@ -1,0 +1,73 @@
+"""Compiling the smoke program in a workspace that holds a build's artifacts, and the command that runs it."""
+
+from pathlib import PurePosixPath
+from typing import Literal
+
+from orchestrator.core.artifacts import FILES, INCLUDE
+from orchestrator.core.cell import Backend
+from orchestrator.core.facts import Toolchain
+from orchestrator.core.templates import TEMPLATES
+from orchestrator.engines.protocol import Completed, LineSink, Workspace
+from orchestrator.smoke.libraries import CPU_BACKEND, GPU_BACKEND, GgmlFiles
+
+ARTIFACTS = "artifacts"
+"""Where a workspace has the build's artifacts."""
+SOURCES = "smoke"
+COMPILE_SECONDS = 600
+
+Side = Literal["gpu", "cpu"]
+
+
+def files_folder(workspace: Workspace) -> PurePosixPath:
+    return PurePosixPath(workspace.root, ARTIFACTS, FILES)
+
+
+def compile_program(
+    workspace: Workspace, toolchain: Toolchain, backend: Backend, ggml: GgmlFiles, log: LineSink
+) -> Completed:
+    workspace.put(TEMPLATES / "smoke", SOURCES)
+    files = files_folder(workspace)
+    compiler = toolchain.clang if backend == "hip" and toolchain.clang else "c++"
+    command = [compiler, "-std=c++17", "-w", f"-I{ARTIFACTS}/{INCLUDE}", f"{SOURCES}/smoke.cpp"]
+    command += _link_shared(files, ggml) if ggml.shared else _link_static(files, ggml, toolchain, backend)
+    command += ["-ldl", "-lm", "-pthread", "-o", f"{SOURCES}/smoke"]
+    return workspace.run(command, timeout=COMPILE_SECONDS, on_line=log)
+
+
+def op_command(workspace: Workspace, ggml: GgmlFiles, side: Side, op: str) -> list[str]:
+    modules = [str(files_folder(workspace) / path) for path in ggml.cpu_variants] if side == "cpu" else []
+    return [f"{workspace.root}/{SOURCES}/smoke", side, op, *modules]
+
+
+def runtime_folders(toolchain: Toolchain, backend: Backend) -> list[str]:
+    """Linker arguments that find the GPU's libraries, at link time and at run time."""
+    prefix = (
+        PurePosixPath(toolchain.nvcc).parent.parent if backend == "cuda" and toolchain.nvcc else toolchain.rocm_path
+    )
+    folders = [f"{prefix}/{name}" for name in ("lib", "lib64")] if prefix and str(prefix) != "/usr" else []
+    return [word for folder in folders for word in (f"-L{folder}", *_rpath(folder))]
+
+
+def _rpath(folder: str) -> list[str]:
+    return ["-Xlinker", "-rpath", "-Xlinker", folder]
+
+
+def _link_shared(files: PurePosixPath, ggml: GgmlFiles) -> list[str]:
+    libraries = [files / path for path in ggml.shared]
+    rpaths = [word for folder in dict.fromkeys(path.parent for path in libraries) for word in _rpath(str(folder))]
+    # An old-style RPATH comes before LD_LIBRARY_PATH, so that no other installed ggml can answer for this one.
+    # Backends are looked up at run time, so the linker must keep libraries that seem unused.
+    return ["-Wl,--disable-new-dtags,--no-as-needed,--allow-shlib-undefined", *map(str, libraries), *rpaths]
+
+
+def _link_static(files: PurePosixPath, ggml: GgmlFiles, toolchain: Toolchain, backend: Backend) -> list[str]:
+    runtime = {
+        "hip": ["-lhipblas", "-lrocblas", "-lamdhip64"],
+        "cuda": ["-lcublas", "-lcublasLt", "-lcudart", "-l:libcuda.so.1"],
+    }[backend]
+    return [
+        *("-no-pie", "-rdynamic", f"-Wl,-u,{CPU_BACKEND},-u,{GPU_BACKEND}"),
+        *("-Wl,--start-group", *(str(files / path) for path in ggml.static), "-Wl,--end-group"),
+        *("-Wl,--as-needed", *runtime_folders(toolchain, backend), *runtime),
+        *(["-fopenmp"] if ggml.llvm_openmp else ["-l:libgomp.so.1"] if ggml.gnu_openmp else []),
+    ]

@@ -1,0 +1,107 @@
+"""One build's smoke test in one workspace: compile the program, then give each op its own process."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.core.artifacts import FILES
+from orchestrator.core.cell import Cell
+from orchestrator.core.facts import BuildRecord
+from orchestrator.core.findings import Finding, Severity
+from orchestrator.engines.protocol import LineSink, Workspace
+from orchestrator.smoke import deep
+from orchestrator.smoke.judge import NMSE_LIMITS, Judgement, Trial, describe, judge_op
+from orchestrator.smoke.libraries import GgmlFiles
+from orchestrator.smoke.options import SmokeOptions
+from orchestrator.smoke.program import Side, compile_program, op_command
+from orchestrator.smoke.transcript import evidence
+
+
+def unavailable(why: str, output: str = "") -> Finding:
+    """A warning, since the build may be sound. With nothing run, the cell can be `built` at best."""
+    return Finding(
+        cause="smoke-unavailable",
+        severity=Severity.WARNING,
+        message=f"No kernel was run: {why}.",
+        evidence=evidence(output),
+        fix="The smoke program needs ggml as a library or as objects, with the backend interface of December 2023 on.",
+    )
+
+
+@dataclass(frozen=True)
+class Session:
+    cell: Cell
+    record: BuildRecord
+    artifacts: Path
+    ggml: GgmlFiles
+    options: SmokeOptions
+    log: LineSink
+    workspace: Workspace
+
+    def compile(self) -> Finding | None:
+        compiled = compile_program(self.workspace, self.record.toolchain, self.cell.backend, self.ggml, self.log)
+        why = "the smoke program does not compile against this ggml"
+        return None if compiled.ok else unavailable(why, compiled.output)
+
+    def run(self, side: Side, device: str, env: Mapping[str, str]) -> Judgement:
+        judgements = list(self._run_ops(side, device, env))
+        results = tuple(result for judgement in judgements for result in judgement.results)
+        findings = tuple(finding for judgement in judgements for finding in judgement.findings)
+        return Judgement(results, findings, judgements[0].backend)
+
+    def _run_ops(self, side: Side, device: str, env: Mapping[str, str]) -> Iterator[Judgement]:
+        sound: list[tuple[Trial, str]] = []
+        for op in NMSE_LIMITS:
+            trial = Trial(op, device, on_gpu=side == "gpu", in_tree=self._should_have(op))
+            judgement = self._run_op(trial, side, env)
+            yield judgement
+            if judgement.backend is None:
+                return
+            if all(result.outcome == "passed" for result in judgement.results):
+                sound.append((trial, judgement.backend))
+        if self.options.deep and side == "gpu":
+            if program := deep.find_program(self.artifacts / FILES):
+                yield from (self._run_deep(program, trial, backend, env) for trial, backend in sound)
+            else:
+                yield Judgement(findings=(deep.UNAVAILABLE,))
+
+    def _should_have(self, op: str) -> bool:
+        compiled_out = op == "FLASH_ATTN_EXT" and self.cell.flags.get("GGML_CUDA_FA") == "OFF"
+        return op == "MUL_MAT" or (op in self.record.tree.ops and not compiled_out)
+
+    def _run_op(self, trial: Trial, side: Side, env: Mapping[str, str]) -> Judgement:
+        command = [*self.options.launcher, *op_command(self.workspace, self.ggml, side, trial.op)]
+        for _ in range(max(self.options.repeat, 1)):
+            started = time.monotonic()
+            completed = self.workspace.run(command, env=env, timeout=self.options.timeout, on_line=self._log_foreign)
+            judgement = judge_op(trial, completed)
+            self._log_results(trial, judgement, time.monotonic() - started)
+            if judgement.findings:
+                break
+        return judgement
+
+    def _run_deep(self, program: Path, trial: Trial, backend: str, env: Mapping[str, str]) -> Judgement:
+        lines: list[str] = []  # all of them: the workspace keeps only the end
+
+        def keep(line: str) -> None:
+            lines.append(line)
+            self.log(line)
+
+        command = deep.deep_command(self.workspace, self.ggml, program, trial.op, backend, self.options.launcher)
+        started = time.monotonic()
+        # Thousands of cases take minutes, so the limit is the cell's.
+        completed = self.workspace.run(command, env=env, timeout=self.cell.timeout, on_line=keep)
+        seconds = time.monotonic() - started
+        judgement = deep.judge_deep(trial, backend, lines, completed, seconds)
+        self._log_results(trial, judgement, seconds)
+        return judgement
+
+    def _log_foreign(self, line: str) -> None:
+        if not line.startswith("smoke:\t"):
+            self.log(line)
+
+    def _log_results(self, trial: Trial, judgement: Judgement, seconds: float) -> None:
+        for result in judgement.results:
+            self.log(describe(result))
+        self.log(f"{trial.op} on {trial.device}: {seconds:.2f} s")

@@ -1,0 +1,54 @@
+"""What one process of the smoke program said. templates/smoke/smoke.cpp writes these lines."""
+
+import re
+from dataclasses import dataclass, field
+
+_FACT = re.compile(r"smoke:\t(.*)")
+_RESULT = re.compile(r"result\t(-?(?:nan|inf|\d\.\d+e[+-]\d+))\t(host|device)\t(\d+\.\d+)")
+_BACKEND = re.compile(r"backend\t(.*)\t(\d+)")
+
+
+@dataclass
+class Measurement:
+    case: str
+    state: str = "started"
+    """Or `measured`, `unsupported` or `absent`."""
+    nmse: float = float("nan")
+    in_host_memory: bool = False
+    seconds: float = 0
+
+
+@dataclass
+class Transcript:
+    backend: str | None = None
+    devices: int = 0
+    refusal: str | None = None
+    """`no-backend` or `no-device`."""
+    cases: list[Measurement] = field(default_factory=list)
+    done: bool = False
+
+
+def read_transcript(output: str) -> Transcript:
+    transcript = Transcript()
+    for fact in map(str.strip, _FACT.findall(output)):
+        if backend := _BACKEND.fullmatch(fact):
+            transcript.backend, transcript.devices = backend[1], int(backend[2])
+        elif fact in ("no-backend", "no-device"):
+            transcript.refusal = fact
+        elif fact == "done":
+            transcript.done = True
+        elif fact.startswith("case\t"):
+            transcript.cases.append(Measurement(fact.removeprefix("case\t")))
+        elif transcript.cases and fact in ("unsupported", "absent"):
+            transcript.cases[-1].state = fact
+        elif transcript.cases and (result := _RESULT.fullmatch(fact)):
+            case = transcript.cases[-1].case
+            transcript.cases[-1] = Measurement(
+                case, "measured", float(result[1]), result[2] == "host", float(result[3])
+            )
+    return transcript
+
+
+def evidence(output: str, lines: int = 30) -> str:
+    """The end of the output without the program's own lines, which the results already hold."""
+    return "\n".join(_FACT.sub("", output).strip().replace("\n\n", "\n").splitlines()[-lines:])
