@@ -24,7 +24,9 @@ def platform_of(cell: Cell) -> Platform:
         )
     platform = find_platform(cell.distro, cell.rocm)
     if isinstance(platform, Unavailable):
-        raise BadInput(platform.reason, cause="platform-unavailable", fix="Change `distro` or `rocm`, or name an `image`.")
+        raise BadInput(
+            platform.reason, cause="platform-unavailable", fix="Change `distro` or `rocm`, or name an `image`."
+        )
     return platform
 
 
@@ -52,5 +54,8 @@ def bootstrapped_tag(platform: Platform) -> str:
 @cache
 def _templates() -> Environment:
     return Environment(
-        loader=FileSystemLoader(TEMPLATES / "toolchain"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=FileSystemLoader(TEMPLATES / "toolchain"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )

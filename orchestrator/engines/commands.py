@@ -1,0 +1,27 @@
+"""How both engines start a command, so that they report its end alike and can find all that it started."""
+
+from collections.abc import Sequence
+
+from orchestrator.core.errors import MachineError
+from orchestrator.core.templates import TEMPLATES
+
+MARKER = "ROCM_MATRIX_COMMAND"
+"""An environment variable whose value tells one command's descendants from every other process."""
+
+INTERACTIVE_SHELL = ["/bin/sh", "-c", "if command -v bash >/dev/null; then exec bash --norc; else exec sh; fi"]
+
+_KILL_TREE = (TEMPLATES / "toolchain" / "kill-tree.sh").read_text(encoding="utf-8")
+
+
+def supervised(argv: Sequence[str], cwd: str) -> list[str]:
+    """A shell stays as the parent: a missing program gives 127, and death by signal N gives 128 + N."""
+    return ["/bin/sh", "-c", 'exec 2>&1; cd "$1" && shift && (exec "$@"); exit $?', "sh", cwd, *argv]
+
+
+def kill_tree_command(marker: str, session: int | None = None) -> list[str]:
+    """Ends the commands whose marker starts with `marker`."""
+    return ["/bin/sh", "-c", _KILL_TREE, "kill-tree", f"{MARKER}={marker}", str(session or "")]
+
+
+def interrupted() -> MachineError:
+    return MachineError("The work was interrupted.", cause="interrupted", fix="Run the same command again to resume.")

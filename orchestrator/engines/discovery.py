@@ -1,0 +1,64 @@
+"""The shell scripts that find a toolchain from the inside, and the reading of what they print."""
+
+import re
+from collections import defaultdict
+
+from orchestrator.core.cell import Backend
+from orchestrator.core.facts import Toolchain
+from orchestrator.core.templates import TEMPLATES
+from orchestrator.core.versions import is_below
+
+DISCOVERY_SCRIPT = (TEMPLATES / "toolchain" / "discover.sh").read_text(encoding="utf-8")
+"""POSIX sh. Sourcing it exports what Toolchain.env holds, and ROCM_CLANGXX, ROCM_CLANG and ROCM_HIPCC."""
+
+PROBE_SCRIPT = DISCOVERY_SCRIPT + (TEMPLATES / "toolchain" / "probe.sh").read_text(encoding="utf-8")
+
+_OLDEST_CCACHE = "4.4"  # the first with a statistics log and remote storage
+
+
+def probe_command(backend: Backend) -> list[str]:
+    return ["/bin/sh", "-c", PROBE_SCRIPT, "probe", backend]
+
+
+def read_facts(output: str) -> defaultdict[str, list[str]]:
+    facts = defaultdict(list)
+    for line in output.splitlines():
+        name, _, value = line.partition("=")
+        if value:
+            facts[name].append(value)
+    return facts
+
+
+def read_probe(output: str, *, identity: str, image: str | None = None) -> Toolchain:
+    listed = read_facts(output)
+    facts = {name: values[0] for name, values in listed.items()}
+    hip, ccache = _version(facts.get("hip")), _version(facts.get("ccache"))
+    usable_ccache = ccache is not None and not is_below(ccache, _OLDEST_CCACHE)
+    return Toolchain(
+        identity=identity,
+        image=image,
+        machine=facts.get("machine", "unknown"),
+        distro=facts.get("distro", "").rstrip("-") or None,
+        # HIP's third number is a build, not ROCm's patch release.
+        rocm=_version(facts.get("rocm")) or (hip and ".".join(hip.split(".")[:2])),
+        hip=hip,
+        compiler_version=_version(facts.get("compiler_version")),
+        cmake=_version(facts.get("cmake")),
+        rocm_path=facts.get("env.ROCM_PATH"),
+        clang=facts.get("clang"),
+        clang_c=facts.get("clang_c"),
+        hipcc=facts.get("hipcc"),
+        nvcc=facts.get("nvcc"),
+        objdump=facts.get("objdump"),
+        ninja="ninja" in facts,
+        ccache=usable_ccache,
+        rocwmma="rocwmma" in facts,
+        rocblas_targets=tuple(sorted(set(listed["rocblas_target"]))) or None,
+        env={name.removeprefix("env."): value for name, value in facts.items() if name.startswith("env.")},
+        notes=() if usable_ccache else (f"No ccache {_OLDEST_CCACHE} or later: nothing compiled is reused.",),
+    )
+
+
+def _version(text: str | None) -> str | None:
+    match = re.search(r"\d+(?:\.\d+)+", text or "")
+    return match.group() if match else None

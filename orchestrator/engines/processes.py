@@ -1,0 +1,80 @@
+"""Running commands on this machine so that nothing they start outlives them."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from orchestrator.engines.commands import MARKER, interrupted, kill_tree_command, supervised
+from orchestrator.engines.output import Output
+from orchestrator.engines.protocol import Completed, LineSink
+
+
+def kill_tree(marker: str, session: int | None = None) -> None:
+    subprocess.run(kill_tree_command(marker, session), stdin=subprocess.DEVNULL, start_new_session=True, check=False)
+
+
+class Processes:
+    """The commands of one owner. Their markers all start with `name`."""
+
+    def __init__(self, name: str | None = None) -> None:
+        self._name = name or os.urandom(8).hex()
+        self._lock = threading.Lock()
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._closed = False
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str],
+        cwd: Path,
+        timeout: float | None = None,
+        on_line: LineSink | None = None,
+    ) -> Completed:
+        marker = f"{self._name}.{os.urandom(8).hex()}"
+        output = Output(on_line)
+        with self._start(supervised(argv, str(cwd)), {**env, MARKER: marker}) as process, ThreadPoolExecutor(1) as pool:
+            assert process.stdout is not None
+            timed_out = pool.submit(self._outlasts, process, marker, timeout)
+            try:
+                while chunk := os.read(process.stdout.fileno(), 1 << 16):
+                    output.feed(chunk)
+            except BaseException:
+                process.kill()
+                raise
+        if self._closed:
+            raise interrupted()
+        exit_code = process.returncode if process.returncode >= 0 else 128 - process.returncode
+        return Completed(exit_code=exit_code, timed_out=timed_out.result(), output=output.finish())
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            running = list(self._running)
+        for process in running:
+            kill_tree(self._name, process.pid)
+
+    def _start(self, argv: Sequence[str], env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+        with self._lock:
+            if self._closed:
+                raise interrupted()
+            process = subprocess.Popen(
+                argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
+            )
+            self._running.add(process)
+        return process
+
+    def _outlasts(self, process: "subprocess.Popen[bytes]", marker: str, timeout: float | None) -> bool:
+        try:
+            process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return True
+        finally:
+            # Also after a normal end: a forgotten background job would hold the output open for ever.
+            kill_tree(marker, process.pid)
+            with self._lock:
+                self._running.discard(process)
+        return False
