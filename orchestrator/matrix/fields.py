@@ -1,0 +1,73 @@
+"""The value types of the matrix file: how each is read, and what editors are told of it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, WithJsonSchema
+
+from orchestrator.matrix import spelling
+from orchestrator.matrix.mistakes import under
+from orchestrator.matrix.variables import Variables, read_env, read_flags
+
+_TEXT = {"type": "string"}
+_TEXT_OR_NUMBER = {"type": ["string", "number"]}
+_SCALAR = {"type": ["string", "number", "boolean"]}
+
+
+def one_or_many(item: dict[str, Any]) -> dict[str, Any]:
+    return {"anyOf": [item, {"type": "array", "items": item, "minItems": 1}]}
+
+
+def _axis(read: Callable[[object], str]) -> PlainValidator:
+    def read_all(given: object) -> tuple[str, ...]:
+        values = []
+        for index, value in enumerate(given if isinstance(given, list) else [given]):
+            with under(index):
+                values.append(read(value))
+        return spelling.distinct(values)
+
+    return PlainValidator(read_all)
+
+
+def _choice(axis: str) -> PlainValidator:
+    return _axis(partial(spelling.read_choice, axis))
+
+
+def _choice_schema(axis: str) -> WithJsonSchema:
+    return WithJsonSchema(one_or_many({"enum": list(spelling.CHOICES[axis])}))
+
+
+def _read_pattern(value: object) -> str:
+    return ";".join(map(spelling.read_text, value)) if isinstance(value, list) else spelling.read_phrase(value)
+
+
+_TEXTS = WithJsonSchema(one_or_many(_TEXT))
+_VERSIONS = WithJsonSchema(one_or_many(_TEXT_OR_NUMBER))
+_TARGETS = WithJsonSchema(one_or_many(one_or_many(_TEXT_OR_NUMBER)))
+_VARIABLES = WithJsonSchema(
+    {"anyOf": [{"type": "object", "additionalProperties": one_or_many(_SCALAR)}, one_or_many(_TEXT)]}
+)
+
+Values = tuple[str, ...]
+Phrase = Annotated[str, PlainValidator(spelling.read_phrase), WithJsonSchema(_TEXT)]
+Word = Annotated[str, PlainValidator(spelling.read_word), WithJsonSchema(_TEXT_OR_NUMBER)]
+Build = Annotated[
+    str,
+    PlainValidator(partial(spelling.read_choice, "build")),
+    WithJsonSchema({"enum": list(spelling.CHOICES["build"])}),
+]
+Timeout = Annotated[int, PlainValidator(spelling.read_timeout), WithJsonSchema(_TEXT_OR_NUMBER)]
+Phrases = Annotated[Values, _axis(spelling.read_phrase), _TEXTS]
+Words = Annotated[Values, _axis(spelling.read_word), _VERSIONS]
+Patterns = Annotated[Values, _axis(_read_pattern), _TARGETS]
+Projects = Annotated[Values, _axis(spelling.read_project), _TEXTS]
+Rocms = Annotated[Values, _axis(spelling.read_rocm), _VERSIONS]
+Distros = Annotated[Values, _axis(spelling.read_distro), _TEXTS]
+Targets = Annotated[Values, _axis(spelling.read_targets), _TARGETS]
+Compilers = Annotated[Values, _choice("compiler"), _choice_schema("compiler")]
+Backends = Annotated[Values, _choice("backend"), _choice_schema("backend")]
+Engines = Annotated[Values, _choice("engine"), _choice_schema("engine")]
+Builds = Annotated[Values, _choice("build"), _choice_schema("build")]
+Flags = Annotated[Variables, PlainValidator(read_flags), _VARIABLES]
+Env = Annotated[Variables, PlainValidator(read_env), _VARIABLES]

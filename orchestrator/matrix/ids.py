@@ -1,0 +1,103 @@
+"""What a cell's coordinates imply: its platform, whether it can exist, and its id."""
+
+import hashlib
+import json
+import re
+from functools import cache
+from typing import Any
+
+from orchestrator.catalog.platforms import Unavailable, find_platform, known_distros, rocm_versions
+from orchestrator.core.cell import Cell
+from orchestrator.matrix.spelling import is_cuda_target
+
+LONGEST_ID = 150
+_HASH_DIGITS = 10
+_PLAIN = re.compile(r"[a-z0-9][a-z0-9.-]*")
+_PLAIN_NAME = re.compile(r"[A-Z][A-Z0-9_]*")
+_distros = cache(known_distros)
+
+
+def vary(cell: Cell, **fields: Any) -> Cell:
+    """A changed copy, with its platform, id and skip worked out again."""
+    if "rocm" not in fields and has_one_rocm(fields.get("distro")):
+        fields["rocm"] = None
+    return settle(cell.model_copy(update=fields))
+
+
+def has_one_rocm(distro: str | None) -> bool:
+    return distro is not None and len(rocm_versions(distro)) == 1
+
+
+def settle(cell: Cell) -> Cell:
+    """Fill in what was left out, drop what does not apply, and name the cell."""
+    changes: dict[str, object] = {"skip": _contradiction(cell)}
+    if cell.backend == "cuda":
+        changes |= {"rocm": None, "distro": None, "compiler": "clang"}
+    elif cell.engine == "docker" and not cell.image:
+        platform = find_platform(cell.distro, cell.rocm)
+        if isinstance(platform, Unavailable):
+            changes["skip"] = platform.reason
+        else:
+            changes |= {"rocm": platform.rocm, "distro": platform.distro}
+    cell = cell.model_copy(update=changes)
+    return cell.model_copy(update={"id": cell_id(cell)})
+
+
+def _contradiction(cell: Cell) -> str | None:
+    for target in cell.targets:
+        if target != "native" and is_cuda_target(target) != (cell.backend == "cuda"):
+            return f"{target} is not a target of the {cell.backend} backend"
+    if cell.engine == "host" and cell.image:
+        return "the host engine runs no image"
+    if cell.backend == "cuda" and cell.engine == "docker" and not cell.image:
+        return 'a CUDA cell needs engine = "host", or an `image` with the CUDA toolkit'
+    return None
+
+
+def cell_id(cell: Cell) -> str:
+    """The cell's own coordinates, joined by underscores. Where that would lose anything, a hash of them follows."""
+    parts = _parts(cell)
+    readable = "_".join(parts)
+    if len(readable) <= LONGEST_ID and all(map(_PLAIN.fullmatch, parts)) and not _is_ambiguous(cell):
+        return readable
+    safe = "_".join(re.sub(r"[^a-z0-9.]+|\.{2,}", "-", part.lower()).strip("-.")[:60] for part in parts)
+    digest = hashlib.sha256(json.dumps(cell.axes(), sort_keys=True).encode()).hexdigest()[:_HASH_DIGITS]
+    return f"{safe[: LONGEST_ID - _HASH_DIGITS - 2].strip('_-.')}__{digest}"
+
+
+def _parts(cell: Cell) -> list[str]:
+    usual_build = "wheel" if cell.source.kind == "pypi" else "cmake"
+    parts = [
+        cell.project,
+        cell.ref,
+        cell.distro,
+        cell.rocm and f"rocm{cell.rocm}",
+        cell.engine == "host" and "host",
+        cell.image and cell.image.rpartition("/")[2],
+        "cuda" if cell.backend == "cuda" else cell.compiler,
+        ".".join(map(_spell_target, cell.targets)) or "default",
+        cell.build != usual_build and cell.build,
+        *(_spell_variable(name, value) for name, value in sorted(cell.flags.items())),
+        *(f"env.{_spell_variable(name, value)}" for name, value in sorted(cell.env.items())),
+    ]
+    return [part for part in parts if part]
+
+
+@cache
+def _spell_target(target: str) -> str:
+    return re.sub(r":(\w+)([+-])", lambda f: f"-{'no' * (f[2] == '-')}{f[1]}", target).replace("sm_", "sm")
+
+
+def _spell_variable(name: str, value: str) -> str:
+    return f"{name.lower().replace('_', '-')}.{value.lower() if value in ('ON', 'OFF') else value}"
+
+
+def _is_ambiguous(cell: Cell) -> bool:
+    """Whether another cell's parts could read the same."""
+    variables = (*cell.flags.items(), *cell.env.items())
+    return bool(
+        cell.image
+        or (cell.distro and cell.distro not in _distros())
+        or (cell.ref and (cell.ref in _distros() or cell.ref.startswith(("rocm", "host"))))
+        or any(not _PLAIN_NAME.fullmatch(name) or name == "ENV" or value in ("on", "off") for name, value in variables)
+    )

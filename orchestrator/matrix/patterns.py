@@ -1,0 +1,77 @@
+"""Matching one axis of a cell: exactly, by glob or by version range."""
+
+import re
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from orchestrator.core.versions import is_below
+from orchestrator.matrix import spelling
+from orchestrator.matrix.mistakes import Mistake
+from orchestrator.matrix.variables import as_switch
+
+AXES = ("project", "ref", "rocm", "distro", "compiler", "targets", "backend", "engine", "build", "image")
+
+Coordinates = Mapping[str, str]
+Test = Callable[[Coordinates], bool]
+
+_RELEASE = re.compile(r"(?:(b)(\d{1,5})|(?:\d:)?v?(\d{1,5}(?:\.\d{1,9})*))(?:[-+~].*|\.post\d+)?")
+_CLAUSE = re.compile(r"([<>=!~]+)\s*([^\s,<>=!~]+)[\s,]*")
+
+
+def release_of(ref: str) -> tuple[str, str] | None:
+    """A release's tag scheme and number: b8575 is ("b", "8575"), v1.8.4 is ("v", "1.8.4"). None for other refs."""
+    match = _RELEASE.fullmatch(ref)
+    return (match[1] or "v", match[2] or match[3]) if match else None
+
+
+def is_glob(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")
+
+
+def axis_test(axis: str, pattern: str) -> Test:
+    """A cell that lacks the axis never matches."""
+    if axis == "project" and "@" in pattern:
+        name, _, ref = pattern.partition("@")
+        tests = axis_test("project", name), axis_test("ref", ref)
+        return lambda cell: all(test(cell) for test in tests)
+    matches = cache(_value_test(axis, pattern))
+    return lambda cell: axis in cell and matches(cell[axis])
+
+
+def _value_test(axis: str, pattern: str) -> Callable[[str], bool]:
+    if axis not in AXES:
+        return lambda value: as_switch(value) == as_switch(pattern) or fnmatchcase(value, pattern)
+    pattern = spelling.read_phrase(pattern)
+    if axis in ("rocm", "ref") and pattern[0] in "<>=!~":
+        return _range_test(pattern)
+    if is_glob(pattern):
+        return lambda value: any(fnmatchcase(part.lower(), pattern.lower()) for part in (value, *value.split(";")))
+    if axis == "rocm":
+        wanted = spelling.read_rocm(pattern)
+        return lambda value: not is_below(value, wanted) and not is_below(wanted, value)
+    if axis == "project":
+        return lambda value: value.lower() == pattern.lower()
+    if axis in spelling.CHOICES:
+        return spelling.read_choice(axis, pattern).__eq__
+    return {"distro": spelling.read_distro, "targets": spelling.read_targets}.get(axis, str)(pattern).__eq__
+
+
+def _range_test(pattern: str) -> Callable[[str], bool]:
+    """llama.cpp has both b and v tags, whose numbers are unrelated: a range holds only tags of its own scheme."""
+    clauses = _CLAUSE.findall(pattern)
+    schemes = {"b" if version.startswith("b") else "v" for _, version in clauses}
+    try:
+        if _CLAUSE.sub("", pattern) or len(schemes) != 1:
+            raise InvalidSpecifier
+        allowed = SpecifierSet(",".join(operator + version.lstrip("bv") for operator, version in clauses))
+    except InvalidSpecifier:
+        raise Mistake(f"{pattern!r} is not a range", fix='Write it like ">=7", ">=6.1,<7" or "<b4080".') from None
+
+    def holds(value: str) -> bool:
+        release = release_of(value)
+        return release is not None and release[0] in schemes and release[1] in allowed
+
+    return holds

@@ -1,0 +1,255 @@
+"""The tables of a matrix file. Their docstrings are what editors show."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from orchestrator.core.base import Frozen
+from orchestrator.core.cell import SourceKind
+from orchestrator.core.targets import TargetId
+from orchestrator.matrix import fields
+from orchestrator.matrix.mistakes import Mistake, suggest, under
+from orchestrator.matrix.patterns import AXES, Coordinates, Test, axis_test
+
+VERSION = 1
+SOURCE_KINDS: tuple[SourceKind, ...] = ("path", "git", "archive", "pypi", "debian")
+XFAIL_SPELLINGS = ("xfail", "expected_failures", "expected_failure", "expect_failure", "expect_fail")
+
+
+class Table(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            raise Mistake(f"expected a table, not {table!r}", fix=f"Its keys are {', '.join(cls.model_fields)}.")
+        known = [*cls.model_fields, *(XFAIL_SPELLINGS if "xfail" in cls.model_fields else ())]
+        for key in table:
+            if key not in known:
+                raise Mistake(f"unknown key {key!r}", fix=_where_it_belongs(key, table[key], known), at=(key,))
+        return table
+
+
+def _where_it_belongs(key: str, value: object, known: list[str]) -> str:
+    if "flags" in known and re.fullmatch(r"(-D)?[A-Z0-9]+_[A-Z0-9_]+", key):
+        return f"Did you mean flags.{key}?"
+    homes: dict[str, type[Table]] = {"[settings]": Settings, "a [matrix.NAME] table": Group}
+    for home, model in homes.items():
+        if key in model.model_fields:
+            return f"It belongs in {home}."
+    if key == "version":
+        return "It belongs at the top of the file, before any table."
+    if isinstance(value, dict) and key[:1].isdigit():
+        return 'A name with a dot needs quotes, as in [matrix."rocm-6.4"].'
+    return suggest(key, known)
+
+
+class Match(Table):
+    """Cells that match every axis named. A value may be exact, a glob, a range such as ">=7", or a list of these."""
+
+    project: fields.Patterns = ()
+    ref: fields.Patterns = ()
+    rocm: fields.Patterns = ()
+    distro: fields.Patterns = ()
+    compiler: fields.Patterns = ()
+    targets: fields.Patterns = ()
+    backend: fields.Patterns = ()
+    engine: fields.Patterns = ()
+    build: fields.Patterns = ()
+    image: fields.Patterns = ()
+    flags: fields.Flags = {}
+    env: fields.Env = {}
+
+    @cached_property
+    def tests(self) -> dict[str, list[Test]]:
+        tests = {}
+        for axis, patterns in axis_values(self).items():
+            with under(*axis.split(".", 1)):
+                tests[axis] = [axis_test(axis, pattern) for pattern in patterns]
+        return tests
+
+    def matches(self, cell: Coordinates) -> bool:
+        return all(any(test(cell) for test in tests) for tests in self.tests.values())
+
+
+class Skip(Match):
+    """Cells that are listed but not built."""
+
+    reason: fields.Phrase
+
+
+class Xfail(Skip):
+    """Cells that are known to fail. With `cause`, a failure with another cause is still a failure."""
+
+    cause: fields.Word | None = None
+
+
+class Waiver(Skip):
+    """A finding that the matching cells accept."""
+
+    cause: fields.Word
+
+
+def _listed(rules: object) -> object:
+    return rules if isinstance(rules, list) else [rules]
+
+
+def _reasons(rules: object) -> object:
+    if isinstance(rules, bool):
+        raise Mistake("a reason is needed", fix='Write it as the value: "why this is so".')
+    return [{"reason": rules}] if isinstance(rules, str) else _listed(rules)
+
+
+def _waivers(rules: object) -> object:
+    if isinstance(rules, dict) and "reason" not in rules:
+        return [{"cause": cause, "reason": reason} for cause, reason in rules.items()]
+    if not all(isinstance(rule, dict) for rule in (rules if isinstance(rules, list) else [rules])):
+        raise Mistake("a waiver needs a reason", fix='Write waive = { FINDING-ID = "why it is acceptable" }.')
+    return _listed(rules)
+
+
+class Axes(Table):
+    """A scalar is an axis with one value. In `include`, axes that are left out are the group's."""
+
+    project: fields.Projects = Field((), description="NAME or NAME@REF.")
+    ref: fields.Words = Field((), description="The refs of each project that has no @REF.")
+    rocm: fields.Rocms = Field((), description="May be left out where the distro has only one.")
+    distro: fields.Distros = Field((), description="Default: that of the preferred image for `rocm`.")
+    compiler: fields.Compilers = Field((), description="Default: clang.")
+    targets: fields.Targets = Field((), description='"gfx90a;gfx942" is one binary for two GPUs. Default: "default".')
+    backend: fields.Backends = Field((), description="Default: hip. cuda makes a control cell.")
+    engine: fields.Engines = Field((), description="Default: docker.")
+    build: fields.Builds = Field((), description="Default: the project's own.")
+    image: fields.Words = Field((), description="Your own image, with ROCm in it.")
+    flags: fields.Flags = Field({}, description="CMake or make variables. A list is an axis.")
+    env: fields.Env = Field({}, description="Environment variables. A list is an axis.")
+    timeout: fields.Timeout | None = Field(None, description='For each of configuring and building. Default: "2h".')
+    xfail: Annotated[tuple[Xfail, ...], BeforeValidator(_reasons, json_schema_input_type=list[Xfail] | Xfail | str)] = (
+        Field((), validation_alias=AliasChoices(*XFAIL_SPELLINGS))
+    )
+    skip: Annotated[tuple[Skip, ...], BeforeValidator(_reasons, json_schema_input_type=list[Skip] | Skip | str)] = ()
+    waive: Annotated[
+        tuple[Waiver, ...], BeforeValidator(_waivers, json_schema_input_type=list[Waiver] | Waiver | dict[str, str])
+    ] = ()
+
+
+class Group(Axes):
+    """Every combination of its axes. The group's name is a nox tag."""
+
+    exclude: Annotated[tuple[Match, ...], BeforeValidator(_listed, json_schema_input_type=list[Match] | Match)] = ()
+    include: Annotated[tuple[Axes, ...], BeforeValidator(_listed, json_schema_input_type=list[Axes] | Axes)] = ()
+    pairwise: bool = Field(False, description="Keep only enough cells to try every pair of values.")
+
+
+def axis_values(table: Match | Axes) -> dict[str, tuple[str, ...]]:
+    """The axes that a table names, spelt as `--only` takes them."""
+    return {
+        **{axis: values for axis in AXES if (values := getattr(table, axis))},
+        **{f"flags.{name}": values for name, values in table.flags.items()},
+        **{f"env.{name}": values for name, values in table.env.items()},
+    }
+
+
+class Project(Table):
+    """A project of your own, or another source for a known one. Give one of path, git, archive, pypi and debian."""
+
+    path: fields.Phrase | None = Field(None, description="A folder, relative to this file.")
+    git: fields.Phrase | None = Field(None, description="A repository's URL or folder.")
+    archive: fields.Phrase | None = Field(None, description="An archive's URL or path. It may hold {ref}.")
+    sha256: fields.Word | None = Field(None, description="The archive's checksum.")
+    pypi: fields.Word | None = Field(None, description="A Python package that has an sdist.")
+    debian: fields.Word | None = Field(None, description="A Debian source package.")
+    like: fields.Word | None = Field(None, description="The known project that this is a fork of.")
+    build: fields.Build | None = None
+    ref: fields.Word | None = Field(None, description="The ref of cells that name none.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        given = [kind for kind in SOURCE_KINDS if getattr(self, kind)]
+        if len(given) != 1:
+            problem = f"it has several sources: {', '.join(given)}" if given else "it has no source"
+            raise Mistake(problem, fix=f"Give exactly one of {', '.join(SOURCE_KINDS)}.")
+        if self.sha256 and not (self.archive and re.fullmatch(r"[0-9a-fA-F]{64}", self.sha256)):
+            raise Mistake("sha256 must be 64 hex digits, beside `archive`", at=("sha256",))
+        return self
+
+
+class Runner(Table):
+    """A CI machine with GPUs."""
+
+    labels: fields.Phrases = Field(description="Its GitHub Actions labels.")
+    targets: fields.Targets = Field(description="The targets that it runs.")
+    hsa_override: fields.Word | None = Field(None, description="HSA_OVERRIDE_GFX_VERSION, such as 10.3.0.")
+
+    @field_validator("targets")
+    @classmethod
+    def _one_by_one(cls, targets: tuple[str, ...]) -> tuple[str, ...]:
+        each = tuple(dict.fromkeys(";".join(targets).split(";")))
+        with under():
+            return tuple(target if target.startswith("sm_") else str(TargetId.parse(target)) for target in each)
+
+    @field_validator("hsa_override")
+    @classmethod
+    def _three_fields(cls, version: str | None) -> str | None:
+        if version and not re.fullmatch(r"\d+\.\d+\.\d+", version):
+            raise Mistake(f"{version!r} is not major.minor.stepping", fix='Write it like "10.3.0".')
+        return version
+
+
+class Settings(Table):
+    """What applies to every cell."""
+
+    network: fields.Word | None = Field(None, description="The Docker network that images are built on.")
+    remote_cache: fields.Phrase | None = Field(None, description="ccache's remote storage, such as redis://HOST.")
+    device_cache: bool = Field(True, description="Cache each target's device code separately.")
+    build_runner: fields.Phrases = Field(("ubuntu-latest",), description="The labels of the CI machines that build.")
+
+
+class MatrixFile(Table):
+    """A rocm-matrix file."""
+
+    version: Literal[1] = 1
+    matrix: dict[str, Group] = {}
+    project: dict[str, Project] = {}
+    runner: dict[str, Runner] = {}
+    settings: Settings = Field(default_factory=Settings)
+
+    @field_validator("matrix", "project", "runner", mode="before")
+    @classmethod
+    def _plain_names(cls, tables: object) -> object:
+        if not isinstance(tables, dict):
+            raise Mistake("expected named tables", fix="Put these keys under a heading such as [matrix.nightly].")
+        for name, table in tables.items():
+            if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+                raise Mistake(f"{name!r} is not a usable name", fix="Use letters, digits and . _ + -", at=(name,))
+            if not isinstance(table, dict):
+                fix = "Give the table a name and single brackets, as in [matrix.nightly] or [project.mine]."
+                raise Mistake(f"{name!r} is not a table", fix=fix, at=(name,))
+        return tables
+
+    @field_validator("project", mode="before")
+    @classmethod
+    def _join_dotted_names(cls, tables: object) -> object:
+        """TOML reads [project.llama.cpp] as a table inside `llama`. No key of a project is a table."""
+        if not isinstance(tables, dict):
+            return tables
+        joined = {}
+        for name, table in tables.items():
+            nested = isinstance(table, dict) and table and all(isinstance(inner, dict) for inner in table.values())
+            joined |= {f"{name}.{rest}": inner for rest, inner in table.items()} if nested else {name: table}
+        return joined
+
+
+def json_schema() -> dict[str, Any]:
+    schema = MatrixFile.model_json_schema()
+    for table in (schema, *schema["$defs"].values()):
+        for entry in table["properties"].values():
+            entry.pop("title", None)
+            if not entry.get("default", True) and entry["default"] is not False:
+                del entry["default"]
+        if "xfail" in table["properties"]:
+            table["properties"] |= dict.fromkeys(XFAIL_SPELLINGS, table["properties"]["xfail"])
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
