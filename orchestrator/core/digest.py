@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 
@@ -14,8 +14,13 @@ def digest_file(path: Path) -> str:
 
 def digest_folder(folder: Path) -> str:
     """Covers paths, bytes, the executable bit and link targets. Like git, it ignores empty folders."""
+    return digest_files(folder, walk_files(folder))
+
+
+def digest_files(folder: Path, files: Iterable[tuple[str, os.stat_result]]) -> str:
+    """The digest that a folder holding only these results of `walk_files` would have."""
     digest = hashlib.sha256()
-    for name, status in walk_files(folder):
+    for name, status in files:
         if stat.S_ISLNK(status.st_mode):
             kind, content = "link", str((folder / name).readlink())
         else:

@@ -13,7 +13,7 @@ DISCOVERY_SCRIPT = (TEMPLATES / "toolchain" / "discover.sh").read_text(encoding=
 
 PROBE_SCRIPT = DISCOVERY_SCRIPT + (TEMPLATES / "toolchain" / "probe.sh").read_text(encoding="utf-8")
 
-_OLDEST_CCACHE = "4.4"  # the first with a statistics log and remote storage
+_OLDEST_CCACHE = "4.4"  # the first with a statistics log
 
 
 def probe_command(backend: Backend) -> list[str]:

@@ -20,13 +20,7 @@ _GREETING_SECONDS = 30
 # Committing or removing a layer of several gigabytes can keep the engine silent for minutes.
 _PATIENCE_SECONDS = 1800
 _CONNECTIONS = 64
-_TRANSPORT_ERRORS = (
-    ConnectionError,
-    HTTPException,
-    TimeoutError,
-    requests.RequestException,
-    urllib3.exceptions.HTTPError,
-)
+_TRANSPORT_ERRORS = (HTTPException, requests.RequestException, urllib3.exceptions.HTTPError)
 
 
 def connect() -> APIClient:
@@ -70,6 +64,12 @@ def engine_faults(doing: str) -> Iterator[None]:
         ) from error
     except _TRANSPORT_ERRORS as error:
         raise engine_lost(f"The container engine at {_address()} was lost while trying to {doing}.") from error
+    except DockerException as error:
+        raise MachineError(
+            f"Docker's client could not {doing}: {without_credentials(str(error))}",
+            cause="engine-refused",
+            fix="Check the credential helpers in ~/.docker/config.json, and that the engine is 20.10 or later.",
+        ) from error
 
 
 def engine_lost(message: str) -> MachineError:

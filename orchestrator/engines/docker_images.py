@@ -42,7 +42,7 @@ class Images:
         self._client = client
         self._home = home
         self._network = network
-        self._processes = Processes()
+        self._processes = Processes(grace=15)  # mmdebstrap has mounts to undo
         self._aborted = threading.Event()
         self._transfers: set[requests.Response] = set()
         self._failures: dict[str, MachineError] = {}

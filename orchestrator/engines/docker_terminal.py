@@ -20,7 +20,7 @@ def attach_terminal(client: APIClient, command: str, *, terminal: bool) -> None:
     stream = client.exec_start(command, tty=terminal, socket=True)
     connection: socket.socket = getattr(stream, "_sock", stream)
     connection.settimeout(None)
-    with _raw_terminal(client, command) if terminal else nullcontext():
+    with _raw_terminal(client, command) if terminal else nullcontext(), suppress(ConnectionResetError):
         threading.Thread(target=_forward_input, args=(connection,), daemon=True).start()
         for channel, chunk in frames_iter(connection, terminal):
             sink = sys.stderr if channel == STDERR else sys.stdout

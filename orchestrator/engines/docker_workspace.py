@@ -102,7 +102,7 @@ class DockerWorkspace:
                 self.name, supervised(argv, self._absolute(cwd)), environment=environment
             )
             with self._deadline(timeout, marker) as timed_out:
-                for chunk in self._output_of(command["Id"]):
+                for chunk in self._output_of(command["Id"], timeout):
                     output.feed(chunk)
             exit_code = _KILLED if timed_out.is_set() else self._exit_code(command["Id"])
         return Completed(exit_code=exit_code, timed_out=timed_out.is_set(), output=output.finish())
@@ -173,8 +173,10 @@ class DockerWorkspace:
             self.run(["mkdir", "-p", posixpath.dirname(self._absolute(destination))])
         self._client.put_archive(self.name, "/", archive)
 
-    def _output_of(self, command: str) -> Iterator[bytes]:
-        with open_stream(self._client, "POST", f"/exec/{command}/start", json={"Detach": False, "Tty": False}) as reply:
+    def _output_of(self, command: str, timeout: float | None = None) -> Iterator[bytes]:
+        # Well past the time-out, silence means a connection that died without a word.
+        options = {"json": {"Detach": False, "Tty": False}, "timeout": timeout and timeout + 12 * _GRACE_SECONDS}
+        with open_stream(self._client, "POST", f"/exec/{command}/start", **options) as reply:
             while len(header := reply.raw.read(_FRAME_HEADER.size)) == _FRAME_HEADER.size:
                 yield reply.raw.read(*_FRAME_HEADER.unpack(header))
 

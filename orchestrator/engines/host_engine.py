@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from orchestrator.core.archives import extract_tar_stream
 from orchestrator.core.cell import Backend, Cell
+from orchestrator.core.errors import MachineError
 from orchestrator.core.facts import Toolchain
 from orchestrator.core.home import Home
 from orchestrator.engines.commands import INTERACTIVE_SHELL, interrupted
@@ -133,7 +134,11 @@ class HostEngine:
         self._aborted = False
 
     def toolchain(self, cell: Cell, log: LineSink) -> Toolchain:
-        return self.known_toolchain(cell)
+        toolchain = self.known_toolchain(cell)
+        if cell.build == "cmake" and not toolchain.cmake:
+            fix = "Load its module, or `pip install cmake ninja`."
+            raise MachineError("This machine has no CMake on its PATH.", cause="toolchain-not-found", fix=fix)
+        return toolchain
 
     def known_toolchain(self, cell: Cell) -> Toolchain:
         wanted = (cell.backend, cell.rocm)

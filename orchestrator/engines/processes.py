@@ -1,10 +1,12 @@
 """Running commands on this machine so that nothing they start outlives them."""
 
 import os
+import signal
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.engines.commands import MARKER, interrupted, kill_tree_command, supervised
@@ -19,7 +21,9 @@ def kill_tree(marker: str, session: int | None = None) -> None:
 class Processes:
     """The commands of one owner. Their markers all start with `name`."""
 
-    def __init__(self, name: str | None = None) -> None:
+    def __init__(self, name: str | None = None, grace: float = 0) -> None:
+        """A command that is stopped early has `grace` seconds to tidy up."""
+        self._grace = grace
         self._name = name or os.urandom(8).hex()
         self._lock = threading.Lock()
         self._running: set[subprocess.Popen[bytes]] = set()
@@ -43,7 +47,7 @@ class Processes:
                 while chunk := os.read(process.stdout.fileno(), 1 << 16):
                     output.feed(chunk)
             except BaseException:
-                process.kill()
+                self._stop(process)
                 raise
         if self._closed:
             raise interrupted()
@@ -55,7 +59,13 @@ class Processes:
             self._closed = True
             running = list(self._running)
         for process in running:
-            kill_tree(self._name, process.pid)
+            self._stop(process)
+
+    def _stop(self, process: "subprocess.Popen[bytes]") -> None:
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(self._grace)
+        process.kill()
 
     def _start(self, argv: Sequence[str], env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
         with self._lock:
@@ -71,6 +81,7 @@ class Processes:
         try:
             process.wait(timeout)
         except subprocess.TimeoutExpired:
+            self._stop(process)
             return True
         finally:
             # Also after a normal end: a forgotten background job would hold the output open for ever.

@@ -2,12 +2,14 @@
 
 import mmap
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.hash import ELFHashSection, GNUHashSection
+
+from orchestrator.core.artifacts import FILES, INCLUDE
 
 CORE = "ggml_init"
 CPU_BACKEND = "ggml_backend_cpu_init"
@@ -26,10 +28,15 @@ class GgmlFiles:
     """Archives or objects, where no shared library holds ggml."""
     llvm_openmp: bool = False
     gnu_openmp: bool = False
+    before_backends: bool = False
+    """Its headers lack the backend interface of December 2023."""
 
 
-def find_ggml(files: Path) -> GgmlFiles | None:
-    return _shared(files) or _static(files, "lib*.a") or _static(files, "*.o")
+def find_ggml(artifacts: Path) -> GgmlFiles | None:
+    files = artifacts / FILES
+    found = _shared(files) or _static(files, "lib*.a") or _static(files, "*.o")
+    headers = (header.read_bytes() for header in (artifacts / INCLUDE).glob("ggml*.h"))
+    return found and replace(found, before_backends=not any(b"ggml_backend_alloc_ctx_tensors" in h for h in headers))
 
 
 def _shared(files: Path) -> GgmlFiles | None:

@@ -102,6 +102,8 @@ def _hip_target(gpu: Gpu, present: Sequence[str], env: Environment) -> tuple[str
     override = override_of(gpu, env)
     settings = {OVERRIDE: override[0]} if override else {}
     processor = override[1] if override else gpu.target
+    if _generation(gpu.target) not in ("", _generation(processor)):
+        return None  # an override reaches every GPU, also an integrated one that can never run such code
     features = [("sramecc", gpu.sramecc)]
     if xnack := env.get("HSA_XNACK"):
         settings["HSA_XNACK"] = xnack
@@ -114,6 +116,10 @@ def _hip_target(gpu: Gpu, present: Sequence[str], env: Environment) -> tuple[str
     if "xnack" in dict(best.features):
         settings["HSA_XNACK"] = str(int(dict(best.features)["xnack"]))
     return str(best), settings
+
+
+def _generation(processor: str) -> str:
+    return processor[3:-2] if processor.startswith("gfx") else ""
 
 
 def _cuda_target(gpu: Gpu, targets: Sequence[str]) -> tuple[str, dict[str, str]] | None:

@@ -29,6 +29,7 @@ def compile_program(
     files = files_folder(workspace)
     compiler = toolchain.clang if backend == "hip" and toolchain.clang else "c++"
     command = [compiler, "-std=c++17", "-w", f"-I{ARTIFACTS}/{INCLUDE}", f"{SOURCES}/smoke.cpp"]
+    command += ["-DSMOKE_BEFORE_BACKENDS"] if ggml.before_backends else []
     command += _link_shared(files, ggml) if ggml.shared else _link_static(files, ggml, toolchain, backend)
     command += ["-ldl", "-lm", "-pthread", "-o", f"{SOURCES}/smoke"]
     return workspace.run(command, timeout=COMPILE_SECONDS, on_line=log)

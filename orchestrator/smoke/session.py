@@ -25,7 +25,7 @@ def unavailable(why: str, output: str = "") -> Finding:
         severity=Severity.WARNING,
         message=f"No kernel was run: {why}.",
         evidence=evidence(output),
-        fix="The smoke program needs ggml as a library or as objects, with the backend interface of December 2023 on.",
+        fix="Build ggml as a library (BUILD_SHARED_LIBS=ON). If its interface has changed, update rocm-matrix.",
     )
 
 

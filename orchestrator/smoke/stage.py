@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
-from orchestrator.core.artifacts import FILES
 from orchestrator.core.cell import Cell
 from orchestrator.core.errors import BadInput
 from orchestrator.core.facts import BuildRecord
@@ -24,6 +23,8 @@ from orchestrator.smoke.program import ARTIFACTS
 from orchestrator.smoke.session import Session, unavailable
 
 __all__ = ["SmokeOptions", "matching_gpus", "smoke_build"]
+
+_NO_GPUS = {"HIP_VISIBLE_DEVICES": "-1", "CUDA_VISIBLE_DEVICES": "-1"}  # a run without a lease must touch none
 
 
 def matching_gpus(cell: Cell, present: Sequence[str]) -> list[Gpu]:
@@ -46,7 +47,7 @@ def smoke_build(
     """`workspace` has the artifacts and no GPU. Setting `stop` ends a wait for a GPU."""
     if record.tree.ggml_headers is None:
         return []
-    ggml = find_ggml(artifacts / FILES)
+    ggml = find_ggml(artifacts)
     if ggml is None:
         return [SmokeRun(findings=(unavailable("no library or object of the build exports ggml"),))]
     _require_launcher(workspace, options)
@@ -92,7 +93,7 @@ def _run_without_gpu(session: Session) -> SmokeRun:
         if emulated.backend:
             return SmokeRun(device=device, ops=emulated.results, findings=emulated.findings)
     session.log("No GPU matches the build, so the kernels run on ggml's CPU backend.")
-    judgement = session.run("cpu", "the CPU", session.cell.env)
+    judgement = session.run("cpu", "the CPU", session.cell.env | _NO_GPUS)
     return SmokeRun(ops=judgement.results, findings=judgement.findings)
 
 

@@ -53,6 +53,9 @@ def diagnose_report(lines: Iterable[str], *, distro: str | None = None) -> Diagn
     diagnosis = _conclude(found, matches, distro)
     if _is_about_something_else(found, matches):
         return diagnosis.model_copy(update={"findings": (_NOT_ROCM, *diagnosis.findings)})
+    if not diagnosis.findings and "person" in found.signals and "build-progress" not in found.signals:
+        # Nobody files a report about nothing.
+        return diagnosis.model_copy(update={"findings": (_unknown(diagnosis.key_lines),)})
     return diagnosis
 
 

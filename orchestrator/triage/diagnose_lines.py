@@ -8,14 +8,15 @@ _PIECE = 1 << 16
 _OVERLAP = 1 << 10
 _LONGEST_PARAGRAPH = 2000
 
-_ESCAPE = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[0-9;?]{0,32}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\xa0", "''\"\" ", "\ufeff")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f](?:(?<=\x1b)\[[0-9;?]{0,32}[A-Za-z])?")
+# GCC's curly quotes, and what browsers and editors make of spaces and of the escape character.
+_LOOKALIKES = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u241b\ufffd", "''\"\" \x1b\x1b", "\ufeff")
 _PREFIX = re.compile(
-    r"""(?: (?:[^\t]{1,80}\t[^\t]{1,80}\t)?                                     # gh run view --log
+    r"""(?: (?:[^\t]{1,80}+\t[^\t]{1,80}+\t)?                                   # gh run view --log
             \[?(?:\d{4}-\d\d-\d\d[T\ ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?Z?\]?\ ?  # a timestamp
           | \#\d{1,4}\ (?:\d{1,6}\.\d{1,3}\ ?)?                                 # BuildKit
           | \d{1,6}\.\d{1,3}\                                                   # BuildKit's summary
-          | [\w.+-]{0,60}>(?:\ |$)                                              # nix, or a quotation
+          | [\w.+-]{0,60}+>(?:\ |$)                                             # nix, or a quotation
           | \#\#\[error\]
         ){0,4}""",
     re.VERBOSE,
@@ -38,11 +39,9 @@ def messages(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _plain(line: str) -> str:
-    line = line.rstrip()
-    if not line.isascii():
-        line = _ESCAPE.sub("", line).translate(_PLAIN_PUNCTUATION)
-    elif not line.isprintable() or "^[" in line:
-        line = _ESCAPE.sub("", line)
+    line = (line if line.isascii() else line.translate(_LOOKALIKES)).rstrip().replace("^[[", "\x1b[")
+    if not line.isprintable():
+        line = _CONTROL.sub("", line).rstrip()
     return _PREFIX.sub("", line, count=1)
 
 

@@ -19,6 +19,11 @@ struct Problem {
     }
 };
 
+struct Answer {
+    Bytes bytes;
+    bool in_host_memory;
+};
+
 // A height of 1 is the one-dimensional form, as in whisper's encoder.
 inline Problem im2col(ggml_context *ctx, int width, int height) {
     const bool is_2d = height > 1;

@@ -1,13 +1,9 @@
-// One interface over the eras of ggml's API. Eras are told apart by signatures, because forks and vendored copies
+// One way to make each op in every era of ggml. Eras are told apart by signatures, because forks and vendored copies
 // have no version to go by.
 #pragma once
 
 #include <dlfcn.h>
 
-#include <type_traits>
-
-#include "ggml-alloc.h"
-#include "ggml-backend.h"
 #include "ggml.h"
 
 namespace api {
@@ -17,7 +13,7 @@ template <class Signature> Signature *lookup(const char *name, void *library = R
     return reinterpret_cast<Signature *>(dlsym(library, name));
 }
 
-// In each pair below, a call with 0 takes the first overload if this ggml has the function, and else the second.
+// Below, a call with 0 takes the first overload that this ggml can compile. Null means that it lacks the op.
 
 // The destination type became a parameter in January 2024. It was F16 before.
 template <class... Args> auto im2col(int, Args... args) -> decltype(ggml_im2col(args..., GGML_TYPE_F16)) {
@@ -38,25 +34,6 @@ template <int zeros_left, class... Args> ggml_tensor *flash_attn(long, Args... a
         return flash_attn<zeros_left - 1>(0, args..., 0.0f);
     } else {
         return nullptr;
-    }
-}
-
-template <class Buffer> auto is_host(int, Buffer buffer) -> decltype(ggml_backend_buffer_is_host(buffer)) {
-    return ggml_backend_buffer_is_host(buffer);
-}
-// Before this function, the GPU backend had no kind of buffer but its own.
-template <class Buffer> bool is_host(long, Buffer) { return false; }
-
-// The graph goes straight to one backend: no scheduler is there to move it to the CPU.
-template <class Backend> bool compute(Backend backend, ggml_cgraph *graph) {
-    using Status = decltype(ggml_backend_graph_compute(backend, graph));
-    if constexpr (std::is_void_v<Status>) {
-        ggml_backend_graph_compute(backend, graph);
-        return true;
-    } else if constexpr (std::is_same_v<Status, bool>) {
-        return ggml_backend_graph_compute(backend, graph);
-    } else {
-        return ggml_backend_graph_compute(backend, graph) == 0;
     }
 }
 

@@ -10,6 +10,9 @@
 using Values = std::vector<float>;
 using Bytes = std::vector<uint8_t>;
 
+// Bytes of this are NaN in F16 and in F32, so an element that no kernel writes cannot pass.
+constexpr uint8_t POISON = 0xff;
+
 inline int random_below(int bound) {
     static uint64_t state = 1;
     state = state * 6364136223846793005ULL + 1442695040888963407ULL;
@@ -62,6 +65,18 @@ inline Input as_f16(const Values &values) {
     Bytes bytes;
     for (float value : values) append_half(bytes, value);
     return {values, bytes};
+}
+
+inline Values from_f32(const Bytes &bytes) {
+    Values values(bytes.size() / sizeof(float));
+    memcpy(values.data(), bytes.data(), bytes.size());
+    return values;
+}
+
+inline Values from_f16(const Bytes &bytes) {
+    Values values;
+    for (size_t i = 0; i < bytes.size(); i += 2) values.push_back(from_half(bytes[i] | bytes[i + 1] << 8));
+    return values;
 }
 
 // Q8_0 or Q4_0: blocks of an F16 scale and 32 integers. Q4_0 keeps integers i and i + 16 in one byte, each plus 8.

@@ -1,0 +1,96 @@
+"""The audit of a built cell: would it run on the GPUs that it names?"""
+
+from pathlib import Path, PurePosixPath
+
+from orchestrator.audit.checks import blas, files, flags, kernels, targets
+from orchestrator.audit.checks.loading import check_loading
+from orchestrator.audit.coverage import is_complete, targets_in
+from orchestrator.audit.facts import Inventory
+from orchestrator.audit.loader import ask_loader
+from orchestrator.audit.reader import read_folder
+from orchestrator.catalog.audit import audit_facts
+from orchestrator.core import artifacts as layout
+from orchestrator.core.base import Frozen
+from orchestrator.core.cell import Cell
+from orchestrator.core.facts import BuildRecord
+from orchestrator.core.findings import Finding, Severity
+from orchestrator.engines.protocol import Workspace
+
+
+class Audit(Frozen):
+    present: tuple[str, ...]
+    """The targets that all of the device code was compiled for."""
+    findings: tuple[Finding, ...]
+    """Errors first, and among them the root cause."""
+
+
+def audit_build(cell: Cell, record: BuildRecord, artifacts: Path, workspace: Workspace) -> Audit:
+    """The workspace has a copy of the artifacts at `artifacts`. What `check_configuration` finds is not repeated."""
+    inventory = read_folder(artifacts / layout.FILES)
+    held = [
+        target for target in targets_in(inventory) if target.startswith(("sm_", "compute_")) == (cell.backend == "cuda")
+    ]
+    present = tuple(target for target in held if is_complete(inventory, target))
+    ineffective = _ineffective_flags(cell, artifacts)
+    findings = [
+        *files.check_readable(inventory),
+        *(flags.ignored(cell, name, proof) for name, proof in ineffective.items()),
+        *(_device_code(cell, record, inventory, held, ineffective) if held else [_cpu_only(cell, record, inventory)]),
+        *files.check_architecture(inventory, record.toolchain.machine),
+        *_loading(inventory, record.toolchain.machine, workspace),
+    ]
+    return Audit(
+        present=present, findings=tuple(sorted(findings, key=lambda each: each.severity is not Severity.ERROR))
+    )
+
+
+def _ineffective_flags(cell: Cell, artifacts: Path) -> dict[str, str]:
+    def text(name: str) -> str:
+        path = artifacts / name
+        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+
+    unapplied = flags.unapplied_flags(cell, text(layout.COMPILE_COMMANDS))
+    return unapplied | flags.overridden_flags(cell, text(layout.CMAKE_CACHE))
+
+
+def _cpu_only(cell: Cell, record: BuildRecord, inventory: Inventory) -> Finding:
+    if wrong := flags.wrong_switches(cell, record.tree, record.defines):
+        return flags.wrong_switch(cell, record.tree, wrong[0], "No binary of the build holds device code.")
+    switch = flags.own_switch(cell, record.tree)
+    if switch and not flags.as_boolean(record.defines.get(switch)):
+        return targets.no_device_code(inventory, f"Set {switch}=ON.")
+    fix = f"Look in the configure log for why {cell.backend.upper()} was left out; the project may have its own switch."
+    return targets.no_device_code(inventory, fix)
+
+
+def _device_code(
+    cell: Cell, record: BuildRecord, inventory: Inventory, held: list[str], ineffective: dict[str, str]
+) -> list[Finding]:
+    named = [target for target in cell.targets if target != "native"]
+    findings = targets.check_targets(inventory, named or held)
+    if cell.backend == "cuda":
+        return findings
+    if not named:
+        findings.append(targets.describe_default(held))
+    built = [target for target in named or held if is_complete(inventory, target) and target.startswith("gfx")]
+    findings += kernels.check_kernels(inventory, built, _expected_ops(record))
+    rocwmma = audit_facts().rocwmma.flag
+    if flags.as_boolean(cell.flags.get(rocwmma)) and rocwmma not in (*ineffective, *record.tree.unknown_flags):
+        findings += kernels.check_rocwmma(inventory, built)
+    # ggml always calls hipBLAS, though a static archive cannot say so.
+    if blas.links_blas(inventory) or (record.tree.ops and not any(each.loadable for each in inventory.binaries)):
+        findings += blas.check_blas(built, record.toolchain.rocblas_targets)
+    return findings
+
+
+def _expected_ops(record: BuildRecord) -> list[str]:
+    known = audit_facts().ops
+    switched_off = {op for op in known if flags.as_boolean(record.defines.get(known[op].switch or "")) is False}
+    return [op for op in record.tree.ops if op in known and op not in switched_off]
+
+
+def _loading(inventory: Inventory, machine: str, workspace: Workspace) -> list[Finding]:
+    loadable = [binary for binary in inventory.binaries if binary.loadable]
+    native = [binary.name for binary in loadable if binary.machine == machine]
+    foreign = [PurePosixPath(binary.name).name for binary in loadable if binary.machine != machine]
+    return check_loading(ask_loader(workspace, f"{workspace.root}/artifacts/{layout.FILES}", native), foreign)

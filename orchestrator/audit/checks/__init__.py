@@ -1,0 +1,1 @@
+"""Judging the facts. Each check returns findings."""

@@ -1,0 +1,65 @@
+"""Is there device code, and is it for the GPUs that were asked for?"""
+
+from collections.abc import Sequence
+
+from orchestrator.audit.coverage import gaps, is_complete, serves, targets_in
+from orchestrator.audit.facts import Inventory
+from orchestrator.audit.wording import some, some_lines
+from orchestrator.catalog.gpus import gpus_of, known_gpus
+from orchestrator.core.findings import Finding, Severity
+
+
+def no_device_code(inventory: Inventory, fix: str) -> Finding:
+    names = some(binary.name for binary in inventory.binaries)
+    return Finding(
+        cause="no-device-code",
+        message="There is no GPU code: everything would run on the CPU.",
+        evidence=f"Read: {names}" if names else "There is no library, program or object at all.",
+        fix=fix,
+    )
+
+
+def check_targets(inventory: Inventory, wanted: Sequence[str]) -> list[Finding]:
+    return [_missing(inventory, target) for target in wanted if not is_complete(inventory, target)]
+
+
+def _missing(inventory: Inventory, target: str) -> Finding:
+    held = targets_in(inventory)
+    products = some(product for gpu in gpus_of(target.partition(":")[0]) for product in gpu.products)
+    named = f"{target} ({products})" if products else target
+    if not serves(held, target):
+        return Finding(
+            cause="no-kernel-for-gpu",
+            message=f"There is no code for {named}, only for {', '.join(held)}.",
+            evidence=some_lines(
+                f"{binary.name}: {', '.join(sorted({code.target for each in binary.bundles for code in each}))}"
+                for binary in inventory.binaries
+                if binary.bundles
+            ),
+            fix=f"Build for {target}. If it was asked for, the project sets its own targets or reads another variable.",
+        )
+    return Finding(
+        cause="no-kernel-for-gpu",
+        message=f"Only part of the device code was compiled for {named}; launching a kernel of the rest would fail.",
+        evidence=some_lines(
+            f"{name}: {lacking} of {total} bundles lack {target}"
+            for name, (lacking, total) in gaps(inventory, target).items()
+        ),
+        fix="Look for a source file or library with a target list of its own, or for objects left by an older build.",
+    )
+
+
+def describe_default(present: Sequence[str]) -> Finding:
+    families: dict[str, list[str]] = {}
+    for gpu in known_gpus().values():
+        if not any(serves([target.partition(":")[0]], gpu.processor) for target in present):
+            families.setdefault(gpu.family, []).append(gpu.processor)
+    products = some(each for target in present for gpu in gpus_of(target.partition(":")[0]) for each in gpu.products)
+    return Finding(
+        cause="default-targets",
+        severity=Severity.WARNING,
+        message=f"No target was named, and the build chose {', '.join(present)}{f' ({products})' if products else ''}."
+        " It runs on no other GPU.",
+        evidence="\n".join(f"left out, {family}: {', '.join(names)}" for family, names in families.items()),
+        fix="Name the targets, so that the result does not depend on the compiler or on the machine that builds.",
+    )

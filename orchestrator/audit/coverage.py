@@ -1,0 +1,93 @@
+"""Which GPUs a set of code objects serves, by the rules that the runtimes use to pick one."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import product
+
+from orchestrator.audit.facts import Binary, Bundle, Inventory
+from orchestrator.catalog.gpus import generic_members, runs_on
+from orchestrator.core.errors import BadInput
+from orchestrator.core.targets import TargetId
+
+_CUDA_TARGET = re.compile(r"(sm|compute)_(\d+)(\d)[a-z]?")
+
+
+def is_cuda_target(target: str) -> bool:
+    return _CUDA_TARGET.fullmatch(target) is not None
+
+
+def serves(built: Iterable[str], wanted: str) -> bool:
+    """Whether every GPU that `wanted` stands for finds code among `built`."""
+    return _serves(frozenset(built), wanted)
+
+
+def is_code_for(built: str, wanted: str) -> bool:
+    """Whether some GPU that `wanted` stands for could pick `built`."""
+    ours, theirs = _parsed(built), _parsed(wanted)
+    return bool(ours and theirs and (runs_on(ours, theirs) or runs_on(theirs, ours)))
+
+
+def targets_in(inventory: Inventory) -> tuple[str, ...]:
+    return tuple(sorted({code.target for code in inventory.code_objects()}))
+
+
+def gaps(inventory: Inventory, wanted: str) -> dict[str, tuple[int, int]]:
+    """For each binary that falls short: how many of its bundles lack the target, and how many it has."""
+    counts = {name: (sum(not _holds(each, wanted) for each in held), len(held)) for name, held in _units(inventory)}
+    return {name: count for name, count in counts.items() if count[0]}
+
+
+def is_complete(inventory: Inventory, wanted: str) -> bool:
+    return serves(targets_in(inventory), wanted) and not gaps(inventory, wanted)
+
+
+def _units(inventory: Inventory) -> list[tuple[str, list[Bundle]]]:
+    """The HIP bundles that must each serve every target, by binary.
+
+    Device code in files of its own is loaded by name, one file for each target, and NVIDIA's static libraries bring
+    fat binaries with lists of their own. Neither is held to this rule.
+    """
+    embedding: list[Binary] = [binary for binary in inventory.binaries if binary.machine]
+    return [(binary.name, [bundle for bundle in binary.bundles if not bundle[0].is_cuda]) for binary in embedding]
+
+
+def _holds(bundle: Bundle, wanted: str) -> bool:
+    return is_cuda_target(wanted) or serves((code.target for code in bundle), wanted)
+
+
+@lru_cache(maxsize=4096)
+def _serves(built: frozenset[str], wanted: str) -> bool:
+    if wanted in built:
+        return True
+    if is_cuda_target(wanted):
+        return any(_cuda_runs_on(each, wanted) for each in built)
+    target = _parsed(wanted)
+    code = [parsed for each in built if (parsed := _parsed(each))]
+    return target is not None and all(any(runs_on(each, gpu) for each in code) for gpu in _gpus(target, code))
+
+
+def _gpus(target: TargetId, code: list[TargetId]) -> list[TargetId]:
+    """A feature that is left out stands for both settings: gfx90a:xnack+ alone does not serve gfx90a."""
+    named = dict(target.features)
+    open_features = sorted({name for each in code for name, _ in each.features} - set(named))
+    return [
+        TargetId(processor, tuple(sorted((named | dict(zip(open_features, settings, strict=True))).items())))
+        for processor in generic_members(target.processor) or (target.processor,)
+        for settings in product((False, True), repeat=len(open_features))
+    ]
+
+
+def _cuda_runs_on(built: str, gpu: str) -> bool:
+    """Machine code runs on later GPUs of its own major version; PTX is compiled for any later GPU."""
+    ours, theirs = _CUDA_TARGET.fullmatch(built), _CUDA_TARGET.fullmatch(gpu)
+    if not ours or not theirs:
+        return False
+    return (ours[1] == "compute" or ours[2] == theirs[2]) and int(ours[2] + ours[3]) <= int(theirs[2] + theirs[3])
+
+
+def _parsed(target: str) -> TargetId | None:
+    try:
+        return TargetId.parse(target)
+    except BadInput:
+        return None

@@ -1,0 +1,1 @@
+"""Reading binaries into facts. Nothing here judges, and nothing here is executed."""

@@ -1,0 +1,84 @@
+"""Bounded reading: no offset or size taken from a file is trusted."""
+
+import io
+import struct
+from collections.abc import Iterator
+from typing import IO, Any
+
+_CHUNK = 1 << 16
+
+
+class Damaged(Exception):
+    """The bytes are not what their own headers say. The message completes "FILE cannot be read: ..."."""
+
+
+class Region:
+    """A stretch of a seekable file, read on demand, so that memory does not grow with the file."""
+
+    def __init__(self, file: IO[bytes], start: int, size: int) -> None:
+        self._file = file
+        self._start = start
+        self.size = size
+
+    @classmethod
+    def of(cls, file: IO[bytes]) -> "Region":
+        return cls(file, 0, file.seek(0, io.SEEK_END))
+
+    def part(self, offset: int, size: int, what: str) -> "Region":
+        if size < 0 or offset + size > self.size:
+            raise Damaged(f"{what} is cut short: it ends at byte {offset + size} of {self.size}")
+        return Region(self._file, self._start + offset, size)
+
+    def after(self, offset: int) -> "Region":
+        return Region(self._file, self._start + offset, max(self.size - offset, 0))
+
+    def peek(self, count: int, offset: int = 0) -> bytes:
+        """Up to `count` bytes."""
+        if offset >= self.size:
+            return b""
+        self._file.seek(self._start + offset)
+        return self._file.read(min(count, self.size - offset))
+
+    def read(self, offset: int, size: int, what: str) -> bytes:
+        return self.part(offset, size, what).peek(size)
+
+    def unpack(self, layout: str, offset: int, what: str) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.read(offset, struct.calcsize(layout), what))
+
+    def chunks(self, size: int = _CHUNK) -> Iterator[bytes]:
+        return (self.peek(size, offset) for offset in range(0, self.size, size))
+
+    def without_padding(self) -> "Region":
+        """From the first byte that is not zero."""
+        offset = 0
+        for chunk in self.chunks(4096):
+            rest = chunk.lstrip(b"\0")
+            offset += len(chunk) - len(rest)
+            if rest:
+                break
+        return self.after(offset)
+
+    def stream(self) -> IO[bytes]:
+        return io.BufferedReader(_RegionStream(self))
+
+
+class _RegionStream(io.RawIOBase):
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(offset + (0, self._position, self._region.size)[whence], 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._region.peek(len(buffer), self._position)
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)

@@ -1,0 +1,90 @@
+"""Asking the toolchain's own dynamic loader what each binary would load, without running any of them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from orchestrator.core.errors import MachineError
+from orchestrator.engines.protocol import Workspace
+
+_TIMEOUT = 600
+_BATCH = 25  # keeps the output of one command far below what a workspace retains
+# The binaries' run paths name the build folder, which is gone, so their own folders stand in.
+# An extension module gets its Py symbols from the interpreter; they would crowd out the real ones.
+_SCRIPT = r"""
+command -v ldd >/dev/null || { echo 'The toolchain has no ldd.'; exit 1; }
+own=$1; shift
+for runtime in "${ROCM_PATH:-/nonexistent}"/lib*/libamdhip64.so "${ROCM_PATH:-/nonexistent}"/lib/*/libamdhip64.so; do
+  if [ -e "$runtime" ]; then echo "@runtime $(readlink -f "$runtime")"; break; fi
+done
+for file; do
+  echo "@file"
+  report=$(LC_ALL=C LD_LIBRARY_PATH="${file%/*}:$own${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" ldd -r "$file" 2>&1)
+  echo "@status $?"
+  printf '%s\n' "$report" | grep -v '^undefined symbol: _\{0,1\}Py[A-Z_]' | head -n 300
+  printf '%s\n' "$report" | sed -n 's/.* => \(.*\) (0x[0-9a-f]*)$/\1/p' | tr '\n' '\0' | xargs -0r readlink -f | sed 's/^/@real /'
+done
+"""
+_NOT_FOUND = re.compile(r"^\s*(\S+) => not found$", re.MULTILINE)
+_UNDEFINED = re.compile(r"^undefined symbol: (\S+?)(?:, version \S+)?\s+\((.*)\)$", re.MULTILINE)
+_WRONG_VERSION = re.compile(r"^.*(?:version `.*' not found|symbol .* not defined in file).*$", re.MULTILINE)
+_REFUSED = re.compile(r"error while loading shared libraries: (.*)")
+
+
+class Loading(NamedTuple):
+    """What the loader said about one binary and all that it pulls in."""
+
+    name: str
+    libraries: tuple[str, ...] = ()
+    """With links resolved."""
+    not_found: tuple[str, ...] = ()
+    undefined: tuple[tuple[str, str], ...] = ()
+    """A symbol, and the name of the file that wants it."""
+    wrong_versions: tuple[str, ...] = ()
+    refusal: str | None = None
+
+
+class LoaderReport(NamedTuple):
+    loadings: tuple[Loading, ...] = ()
+    runtime: str | None = None
+    """The HIP runtime of the installation that the toolchain compiles with."""
+
+
+def ask_loader(workspace: Workspace, folder: str, names: Sequence[str]) -> LoaderReport:
+    own_folders = ":".join(dict.fromkeys(str(PurePosixPath(folder, name).parent) for name in names))
+    loadings: list[Loading] = []
+    runtime = None
+    for start in range(0, len(names), _BATCH):
+        batch = names[start : start + _BATCH]
+        paths = [f"{folder}/{name}" for name in batch]
+        done = workspace.run(["sh", "-c", _SCRIPT, "sh", own_folders, *paths], timeout=_TIMEOUT)
+        preamble, *reports = re.split(r"^@file\n", done.output, flags=re.MULTILINE)
+        if not done.ok or len(reports) != len(batch):
+            raise MachineError(
+                f"The loader could not be asked about the build: {done.output[-300:].strip() or 'it timed out'}",
+                fix="The toolchain needs glibc's ldd, and the usual grep, sed, xargs and readlink.",
+            )
+        runtime = next(iter(_tagged("runtime", preamble)), None)
+        loadings += map(parse_loading, batch, reports)
+    return LoaderReport(tuple(loadings), runtime)
+
+
+def parse_loading(name: str, report: str) -> Loading:
+    refused = _REFUSED.search(report)
+    libraries = _tagged("real", report)
+    refusal = refused[1] if refused else None
+    if refusal is None and _tagged("status", report) != ("0",) and not libraries:
+        refusal = " ".join(line.strip() for line in report.splitlines() if not line.startswith("@"))
+    return Loading(
+        name,
+        libraries=libraries,
+        not_found=tuple(dict.fromkeys(_NOT_FOUND.findall(report))),
+        undefined=tuple((symbol, PurePosixPath(path).name) for symbol, path in _UNDEFINED.findall(report)),
+        wrong_versions=tuple(_WRONG_VERSION.findall(report)),
+        refusal=refusal,
+    )
+
+
+def _tagged(tag: str, text: str) -> tuple[str, ...]:
+    return tuple(re.findall(rf"^@{tag} (.*)$", text, re.MULTILINE))

@@ -1,0 +1,90 @@
+"""Fetched trees and resolved refs, shared by all threads and processes of one home.
+
+An entry is `sources/<key>/{tree/, seal}`. It appears by one rename, so it is whole or absent.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.core.digest import digest_folder, walk_files
+from orchestrator.core.facts import SourcePin
+from orchestrator.core.home import Home, write_atomically
+from orchestrator.engines.protocol import LineSink
+
+
+@dataclass(frozen=True)
+class Fetched:
+    path: Path
+    digest: str
+
+
+def cache_key(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+class SourceCache:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+
+    def tree(self, key: str, make: Callable[[Path], Path], log: LineSink) -> Fetched:
+        """The tree under this key. Unless it is there and intact, `make` writes it in a scratch folder."""
+        entry = self.home.folder("sources") / key
+        with self.home.lock(f"source-{key}"):
+            if found := self._intact(entry):
+                return found
+            with self.home.scratch() as scratch:
+                if os.path.lexists(entry):
+                    log("The cached source is damaged; fetching it again.")
+                    entry.rename(scratch / "damaged")
+                work, whole = scratch / "work", scratch / "entry"
+                work.mkdir()
+                whole.mkdir()
+                tree = make(work).rename(whole / "tree")
+                digest = digest_folder(tree)
+                (whole / "seal").write_text(f"{digest} {_stamp(tree, digest)}\n", encoding="ascii")
+                whole.rename(entry)
+        return Fetched(entry / "tree", digest)
+
+    def lasting_pin(
+        self, key: str, resolve: Callable[[], SourcePin], lasts: Callable[[SourcePin], bool] = bool
+    ) -> SourcePin:
+        """Resolve a ref that cannot move only once. `lasts` has the last word on whether it can."""
+        path = self.home.folder("pins") / f"{key}.json"
+        with self.home.lock(f"pin-{key}"):
+            with suppress(OSError, ValueError):
+                return SourcePin.model_validate_json(path.read_bytes())
+            pin = resolve()
+            if lasts(pin):
+                write_atomically(path, pin.model_dump_json())
+            return pin
+
+    def forget(self, pin: SourcePin) -> None:
+        """After a failed download, so that the next run asks the index where the files are now."""
+        for path in self.home.folder("pins").glob("*.json"):
+            with suppress(OSError, ValueError):
+                if SourcePin.model_validate_json(path.read_bytes()) == pin:
+                    path.unlink()
+
+    def _intact(self, entry: Path) -> Fetched | None:
+        tree = entry / "tree"
+        try:
+            digest, sealed = (entry / "seal").read_text(encoding="ascii").split()
+            if (stamp := _stamp(tree, digest)) != sealed:
+                # Restoring a CI cache changes times but not content.
+                if digest_folder(tree) != digest:
+                    return None
+                write_atomically(entry / "seal", f"{digest} {stamp}\n")
+        except (OSError, ValueError):
+            return None
+        os.utime(entry)  # `clean` evicts what was used longest ago
+        return Fetched(tree, digest)
+
+
+def _stamp(tree: Path, digest: str) -> str:
+    """Changes with any write to the tree or its digest, and costs no reading of files."""
+    return cache_key(digest, [(name, s.st_mode, s.st_size, s.st_ctime_ns) for name, s in walk_files(tree)])

@@ -1,0 +1,70 @@
+"""What every kind of source works with, and the errors that they share."""
+
+import difflib
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from orchestrator.build.sources.cache import SourceCache
+from orchestrator.core.errors import BadInput, MachineError
+from orchestrator.core.facts import Toolchain
+from orchestrator.engines.protocol import Access, LineSink, Workspace
+
+T = TypeVar("T")
+RETRY_DELAYS = (0.5, 2.0, 6.0)
+_REFS_SHOWN = 8
+
+
+class DebianHost(Protocol):
+    """The part of the Docker engine that lets apt run on any machine."""
+
+    def debian_base(self, log: LineSink) -> Toolchain: ...
+
+    def open(self, toolchain: Toolchain, access: Access) -> Workspace: ...
+
+
+class Transient(Exception):
+    """A transfer failed in a way that another attempt may not."""
+
+
+@dataclass(frozen=True)
+class Context:
+    cache: SourceCache
+    log: LineSink
+    aborted: threading.Event
+    docker: Callable[[], DebianHost]
+    network: str | None
+
+    def stop_if_aborted(self) -> None:
+        if self.aborted.is_set():
+            raise MachineError("Fetching the source was interrupted.", fix="Run again.", cause="interrupted")
+
+    def retrying(self, what: str, attempt: Callable[[], T]) -> T:
+        delays = list(RETRY_DELAYS)
+        while True:
+            self.stop_if_aborted()
+            try:
+                return attempt()
+            except Transient as error:
+                if not delays:
+                    raise MachineError(
+                        f"Cannot fetch {what} ({len(RETRY_DELAYS) + 1} attempts): {error}",
+                        fix="Check the network and any proxy settings, then run again.",
+                        cause="download-failed",
+                    ) from error
+                self.log(f"Trying {what} again: {error}")
+                self.aborted.wait(delays.pop(0))
+
+
+def not_found(message: str, fix: str) -> BadInput:
+    return BadInput(message, fix=fix, cause="ref-not-found")
+
+
+def unknown_ref(message: str, ref: str | None, available: Sequence[str]) -> BadInput:
+    """`available` is oldest first."""
+    if len(available) <= _REFS_SHOWN:
+        return not_found(message, f"Use one of: {', '.join(available)}." if available else "Check the source's name.")
+    near = difflib.get_close_matches(ref or "", available, n=_REFS_SHOWN // 2)
+    newest = f"The newest are {', '.join(available[-_REFS_SHOWN // 2 :])}."
+    return not_found(message, f"Did you mean {' or '.join(near)}? {newest}" if near else newest)

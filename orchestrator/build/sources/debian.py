@@ -1,0 +1,108 @@
+"""A Debian source package: upstream's files for `1.2`, and Debian's patches too for `1.2-3`."""
+
+import re
+import shutil
+from pathlib import Path
+
+from orchestrator.build.sources.archive import unpack
+from orchestrator.build.sources.cache import Fetched, cache_key
+from orchestrator.build.sources.context import Context, unknown_ref
+from orchestrator.build.sources.debian_index import DebianSource, find_versions
+from orchestrator.build.sources.download import Missing, download
+from orchestrator.build.sources.programs import run_program
+from orchestrator.build.sources.urls import file_name
+from orchestrator.core.cell import Source
+from orchestrator.core.errors import BadInput
+from orchestrator.core.facts import SourcePin
+
+APPLY_PATCHES = (
+    "if [ -f debian/patches/series ]; then { cat debian/patches/series; echo; } | while read -r name _; do "
+    "case $name in ''|'#'*) continue;; esac; "
+    'patch -p1 -u -F0 -N -t -E --no-backup-if-mismatch -i "debian/patches/$name" || exit; done; fi'
+)
+"""What dpkg-source does, without Perl. The same text runs here and in a rendered Dockerfile."""
+
+
+def pin(context: Context, source: Source, ref: str | None) -> SourcePin:
+    def resolve() -> SourcePin:
+        return choose(source.location, find_versions(context, source.location), ref)
+
+    return context.cache.lasting_pin(cache_key("debian", source.location, ref), resolve) if ref else resolve()
+
+
+def fetch(context: Context, source: Source, pin: SourcePin) -> Fetched:
+    if pin.url is None or pin.sha256 is None:
+        return fetch(context, source, choose(source.location, find_versions(context, source.location), pin.revision))
+    files = {pin.url: pin.sha256, **pin.extra_files}
+
+    def make(work: Path) -> Path:
+        tree = work / "tree"
+        for number, (url, sha256) in enumerate(files.items()):
+            try:
+                download(context, url, work / "download", sha256)
+            except Missing:
+                context.cache.forget(pin)
+                raise
+            place = tree / subfolder(url)
+            shutil.rmtree(place, ignore_errors=True)
+            unpack(work / "download", work / str(number)).rename(place)
+        if is_patched(pin):
+            _apply_patches(context, tree)
+        return tree
+
+    return context.cache.tree(cache_key("debian", *files.values()), make, context.log)
+
+
+def releases(context: Context, source: Source) -> list[str]:
+    return list(dict.fromkeys(version.upstream_version for version in find_versions(context, source.location)))
+
+
+def subfolder(url: str) -> str:
+    """Where one of a package's archives is unpacked. The main one is the tree itself."""
+    match = re.search(r"\.(?:orig-([A-Za-z0-9-]+)|(debian))\.tar\.\w+$", file_name(url))
+    return (match[1] or match[2]) if match else ""
+
+
+def is_patched(pin: SourcePin) -> bool:
+    return any(subfolder(url) == "debian" for url in pin.extra_files)
+
+
+def choose(package: str, versions: list[DebianSource], ref: str | None) -> SourcePin:
+    wanted = (ref or versions[-1].version).removeprefix("v")
+    for found in reversed(versions):
+        if wanted in (found.version, found.version.split(":", 1)[-1]):
+            return _pin(found, patched=True)
+    for found in reversed(versions):
+        if wanted in (found.upstream_version, re.sub(r"[+~.](?:dfsg|ds|repack).*", "", found.upstream_version)):
+            return _pin(found, patched=False)
+    names = [name for found in versions for name in (found.upstream_version, found.version)]
+    error = unknown_ref(f"Debian has no version {ref!r} of {package}.", ref, list(dict.fromkeys(names)))
+    raise BadInput(error.message, fix=f"{error.fix} Debian drops old versions.", cause=error.cause)
+
+
+def _pin(found: DebianSource, *, patched: bool) -> SourcePin:
+    if patched and any(url.endswith(".diff.gz") for url in found.files):
+        raise BadInput(
+            f"Debian's changes in {found.version} are in the old 1.0 format, which is not read.",
+            fix=f"Use the ref {found.upstream_version}, for upstream's files alone.",
+        )
+    archives = [url for url in found.files if re.search(r"\.tar\.\w+$", url)]
+    main, *others = sorted((url for url in archives if patched or subfolder(url) != "debian"), key=subfolder)
+    return SourcePin(
+        revision=found.version if patched else found.upstream_version,
+        url=main,
+        sha256=found.files[main],
+        extra_files={url: found.files[url] for url in others},
+    )
+
+
+def _apply_patches(context: Context, tree: Path) -> None:
+    run_program(context, ["patch", "--version"])  # says so if it is not installed
+    done = run_program(context, ["sh", "-c", APPLY_PATCHES], cwd=tree)
+    for line in done.stdout.splitlines():
+        context.log(line)
+    if done.returncode:
+        raise BadInput(
+            "Debian's patches do not apply: " + " ".join((done.stdout + done.stderr).splitlines()[-2:]),
+            fix="Leave the Debian revision off the ref, for upstream's files alone.",
+        )

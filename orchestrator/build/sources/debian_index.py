@@ -1,0 +1,92 @@
+"""Asking apt which versions of a source package Debian has. apt knows the mirror and checks the signatures."""
+
+import re
+import shutil
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from email.parser import HeaderParser
+from pathlib import Path
+from urllib.parse import quote
+
+from orchestrator.build.sources.context import Context, not_found
+from orchestrator.build.sources.programs import run_program
+from orchestrator.build.sources.urls import public_url
+from orchestrator.core.errors import MachineError
+from orchestrator.core.home import write_atomically
+from orchestrator.core.secrets import without_credentials
+from orchestrator.core.templates import TEMPLATES
+from orchestrator.engines.protocol import Access, Completed
+
+_FRESH_SECONDS = 600
+_TIMEOUT = 900
+
+
+@dataclass(frozen=True)
+class DebianSource:
+    version: str
+    files: dict[str, str]
+    """URL to SHA-256."""
+
+    @property
+    def upstream_version(self) -> str:
+        return re.sub(r"^\d+:|-[^-]*$", "", self.version)
+
+
+def find_versions(context: Context, package: str) -> list[DebianSource]:
+    """Oldest first. The answer is kept for a few minutes, so that the processes of one run share it."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]{1,100}", package):
+        raise not_found(f"{package!r} cannot be the name of a Debian package.", "Check the package's name.")
+    home = context.cache.home
+    kept = home.folder("pins") / f"debian-{package}.txt"
+    with home.lock(f"debian-{package}"):
+        with suppress(OSError, ValueError):
+            if 0 <= time.time() - kept.stat().st_mtime < _FRESH_SECONDS:
+                return parse_index(kept.read_text(encoding="utf-8"))
+        context.log(f"Looking up {package} in Debian stable, stable-backports and testing")
+        done = _ask_apt(context, package)
+        if not done.ok:
+            raise MachineError(
+                "apt cannot read Debian's source index: " + " ".join(done.output.splitlines()[-3:]),
+                fix="Check the network, and the matrix's `network` setting if containers need one.",
+                cause="download-failed",
+            )
+        versions = parse_index(done.output)
+        if not versions:
+            raise not_found(
+                f"Debian stable, stable-backports and testing have no source package {package!r}.",
+                "Give the name of the source package, which may differ from the binary package's.",
+            )
+        write_atomically(kept, without_credentials(done.output))
+        return versions
+
+
+def parse_index(output: str) -> list[DebianSource]:
+    start = output.index("\nMirror: ") + 1
+    head, *paragraphs = map(HeaderParser().parsestr, output[start:].strip().split("\n\n"))
+    found = {}
+    for paragraph in paragraphs:
+        folder = f"{public_url(head['Mirror']).rstrip('/')}/{paragraph['Directory']}"
+        rows = (line.split() for line in paragraph.get("Checksums-Sha256", "").strip().splitlines())
+        found[paragraph["Version"]] = {f"{folder}/{quote(name)}": sha256 for sha256, _, name in rows}
+    versions = head.get("Versions", "").split()
+    if not all(map(found.get, versions)):
+        raise ValueError("the index is cut short")
+    return [DebianSource(version, found[version]) for version in versions]
+
+
+def _ask_apt(context: Context, package: str) -> Completed:
+    argv = ["sh", "-c", (TEMPLATES / "sources" / "debian-index.sh").read_text(encoding="utf-8"), "sh", package]
+    try:
+        engine = context.docker()
+        workspace = engine.open(engine.debian_base(context.log), Access(network=context.network or "bridge"))
+    except MachineError as error:
+        context.stop_if_aborted()
+        if not (shutil.which("apt-get") and Path("/usr/share/keyrings/debian-archive-keyring.gpg").exists()):
+            raise
+        context.log(f"{error.message} Asking this machine's apt instead.")
+        with context.cache.home.scratch() as scratch:
+            done = run_program(context, argv, cwd=scratch)
+        return Completed(exit_code=done.returncode, output=done.stdout + (done.stderr if done.returncode else ""))
+    with closing(workspace):
+        return workspace.run(argv, timeout=_TIMEOUT)

@@ -1,0 +1,106 @@
+"""A Python package's sdist, from the index that pip would use. Its setup.py is not run."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestrator.build.sources.archive import tree_key, unpack
+from orchestrator.build.sources.cache import Fetched, cache_key
+from orchestrator.build.sources.context import Context, not_found, unknown_ref
+from orchestrator.build.sources.download import TIMEOUT, Missing, download, http_errors
+from orchestrator.build.sources.urls import public_url, with_credentials
+from orchestrator.core.cell import Source
+from orchestrator.core.errors import MachineError
+from orchestrator.core.facts import SourcePin
+
+if TYPE_CHECKING:
+    from packaging.version import Version
+    from pypi_simple import DistributionPackage
+
+
+def pin(context: Context, source: Source, ref: str | None) -> SourcePin:
+    if ref is None:
+        return _resolve(context, source, None)
+    key = cache_key("pypi", public_url(_index()), source.location, ref)
+    return context.cache.lasting_pin(key, lambda: _resolve(context, source, ref))
+
+
+def fetch(context: Context, source: Source, pin: SourcePin) -> Fetched:
+    if pin.url is None or pin.sha256 is None:
+        return fetch(context, source, _resolve(context, source, pin.revision))
+    url = with_credentials(pin.url, _index())
+
+    def make(work: Path) -> Path:
+        try:
+            download(context, url, work / "sdist", pin.sha256)
+        except Missing:
+            context.cache.forget(pin)
+            raise
+        return unpack(work / "sdist", work / "tree")
+
+    return context.cache.tree(tree_key(pin.sha256), make, context.log)
+
+
+def releases(context: Context, source: Source) -> list[str]:
+    return [str(version) for version in _released(_sdists(context, source.location))]
+
+
+def _index() -> str:
+    return os.environ.get("PIP_INDEX_URL", "")
+
+
+def _resolve(context: Context, source: Source, ref: str | None) -> SourcePin:
+    sdists = _sdists(context, source.location)
+    released = _released(sdists) or list(sdists)
+    wanted = _version(ref) if ref else max(released, default=None)
+    version = next((version for version in sdists if version == wanted), None)
+    if version is None:
+        message = f"{source.location} has no sdist{f' of version {ref!r}' if ref else ''}."
+        raise unknown_ref(message, ref, [str(version) for version in released])
+    sdist = sdists[version]
+    sha256 = sdist.digests.get("sha256")
+    if sha256 is None:
+        with context.cache.home.scratch() as scratch:
+            sha256 = download(context, with_credentials(sdist.url, _index()), scratch / "sdist", None)
+            context.cache.tree(tree_key(sha256), lambda work: unpack(scratch / "sdist", work / "tree"), context.log)
+    return SourcePin(revision=str(version), url=public_url(sdist.url), sha256=sha256.lower())
+
+
+def _released(sdists: "dict[Version, DistributionPackage]") -> "list[Version]":
+    return [version for version, sdist in sdists.items() if not (version.is_prerelease or sdist.is_yanked)]
+
+
+def _version(text: str | None) -> "Version | None":
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        return Version(text or "")
+    except InvalidVersion:
+        return None
+
+
+def _sdists(context: Context, name: str) -> "dict[Version, DistributionPackage]":
+    """Oldest first."""
+    import pypi_simple
+    from packaging.utils import InvalidName, canonicalize_name
+
+    index = _index() or pypi_simple.PYPI_SIMPLE_ENDPOINT
+    shown = public_url(index)
+
+    def attempt() -> "list[DistributionPackage]":
+        with http_errors(shown), pypi_simple.PyPISimple(index) as client:
+            return client.get_project_page(canonicalize_name(name, validate=True), timeout=TIMEOUT).packages
+
+    context.log(f"Looking up {name} in {shown}")
+    try:
+        packages = context.retrying(shown, attempt)
+    except (InvalidName, pypi_simple.NoSuchProjectError):
+        raise not_found(f"{shown} has no package {name!r}.", "Check the package's name.") from None
+    except (ValueError, pypi_simple.UnsupportedRepoVersionError):
+        raise MachineError(f"{shown} did not answer like a package index.", fix="Check PIP_INDEX_URL.") from None
+    sdists = {
+        version: package
+        for package in sorted(packages, key=lambda package: not package.is_yanked)
+        if package.package_type == "sdist" and (version := _version(package.version))
+    }
+    return {version: sdists[version] for version in sorted(sdists)}

@@ -1,0 +1,96 @@
+"""The one way in to all kinds of source."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from orchestrator.build.sources import archive, debian, folder, git, pypi
+from orchestrator.build.sources.cache import Fetched, SourceCache
+from orchestrator.build.sources.context import Context, DebianHost
+from orchestrator.core.cell import Source, SourceKind
+from orchestrator.core.errors import BadInput, MachineError, ToolError
+from orchestrator.core.facts import SourcePin
+from orchestrator.core.home import Home
+from orchestrator.core.secrets import Redactor
+from orchestrator.engines.protocol import LineSink
+
+
+class _Kind(Protocol):
+    def pin(self, context: Context, source: Source, ref: str | None) -> SourcePin: ...
+
+    def fetch(self, context: Context, source: Source, pin: SourcePin) -> Fetched: ...
+
+    def releases(self, context: Context, source: Source) -> list[str]: ...
+
+
+_KINDS: dict[SourceKind, _Kind] = {"git": git, "path": folder, "archive": archive, "pypi": pypi, "debian": debian}
+
+
+class Sources:
+    """One run's view of its sources: a ref means the same thing for as long as this object lives."""
+
+    def __init__(self, home: Home, docker: Callable[[], DebianHost], network: str | None = None) -> None:
+        self._cache = SourceCache(home)
+        self._docker = docker
+        self._network = network
+        self._aborted = threading.Event()
+        self._locks: dict[object, threading.Lock] = {}
+        self._pins: dict[object, SourcePin] = {}
+        self._failures: dict[object, ToolError] = {}
+
+    def pin(self, source: Source, ref: str | None, log: LineSink) -> SourcePin:
+        key = (source, ref)
+        with self._alone(key), self._context(log) as context:
+            if key not in self._pins:
+                if ref is not None and not (ref and ref.isprintable()):
+                    raise BadInput(f"{ref!r} cannot be a ref.", fix="Name a version or a tag.", cause="ref-not-found")
+                self._pins[key] = _KINDS[source.kind].pin(context, source, ref)
+            return self._pins[key]
+
+    def fetch(self, source: Source, pin: SourcePin, log: LineSink) -> Fetched:
+        """The folder is shared with other cells and runs: copy it, never write to it."""
+        with self._alone((source, pin.model_dump_json())), self._context(log) as context:
+            return _KINDS[source.kind].fetch(context, source, pin)
+
+    def releases(self, source: Source) -> list[str]:
+        """The refs of released versions, oldest first."""
+        with self._context(lambda line: None) as context:
+            return _KINDS[source.kind].releases(context, source)
+
+    def commits_between(self, source: Source, good: str, bad: str, log: LineSink) -> list[str]:
+        """The commits after `good`, up to and with `bad`, oldest first, along first parents."""
+        if source.kind not in ("git", "path"):
+            raise BadInput(f"A {source.kind} source has no commits.", fix="Use the project's git repository.")
+        first, last = (self.pin(source, ref, log) for ref in (good, bad))
+        with self._context(log) as context:
+            return git.commits_between(context, source, first, last)
+
+    def abort(self) -> None:
+        """From any thread: end the downloads of this object, and refuse new ones."""
+        self._aborted.set()
+
+    @contextmanager
+    def _alone(self, key: object) -> Iterator[None]:
+        """Cells that share a source wait for one attempt, and share its failure rather than each retrying."""
+        with self._locks.setdefault(key, threading.Lock()):
+            if key in self._failures:
+                raise self._failures[key]
+            try:
+                yield
+            except ToolError as error:
+                self._failures[key] = error
+                raise
+
+    @contextmanager
+    def _context(self, log: LineSink) -> Iterator[Context]:
+        redact = Redactor()
+        try:
+            yield Context(self._cache, lambda line: log(redact(line)), self._aborted, self._docker, self._network)
+        except ToolError as error:
+            raise type(error)(redact(error.message), fix=redact(error.fix), cause=error.cause) from None
+        except OSError as error:
+            raise MachineError(
+                redact(f"Cannot store the source: {error}"),
+                fix=f"Check the free space and permissions of {self._cache.home.root}, or set ROCM_MATRIX_HOME.",
+            ) from None

@@ -1,0 +1,46 @@
+"""URLs as they are recorded, without credentials, and as they are requested, with them."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from orchestrator.core.errors import BadInput
+
+_SECRET_PARAMETER = re.compile(r"[^=]*(?:token|secret|password|credential|signature|key|auth)[^=]*=|sig=", re.I)
+
+
+def is_url(location: str) -> bool:
+    return re.match(r"[A-Za-z][\w+.-]*://", location) is not None
+
+
+def local_path(location: str) -> Path | None:
+    """The file or folder that an absolute path or a file: URL names."""
+    if location.startswith("file://"):
+        return Path(unquote(urlsplit(location).path, errors="surrogateescape"))
+    return Path(location) if location.startswith("/") else None
+
+
+def file_name(url: str) -> str:
+    return unquote(urlsplit(url).path.rpartition("/")[2])
+
+
+def public_url(url: str) -> str:
+    """Without a password or a token. The user's name stays where it is needed and no secret: for SSH."""
+    if not is_url(url):
+        return url
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise BadInput("The source's URL is malformed.", fix="Percent-encode any brackets in it.") from None
+    user = f"{parts.username}@" if parts.scheme == "ssh" and parts.username else ""
+    query = "&".join(item for item in parts.query.split("&") if not _SECRET_PARAMETER.match(item))
+    return f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}{parts.path}{'?' if query else ''}{query}"
+
+
+def with_credentials(url: str, configured: str) -> str:
+    """Give `url` the credentials of the URL that the user wrote, if both name the same server."""
+    ours, theirs = urlsplit(url), urlsplit(configured)
+    if (ours.scheme, ours.netloc) != (theirs.scheme, theirs.netloc.rpartition("@")[2]):
+        return url
+    secrets = [item for item in theirs.query.split("&") if _SECRET_PARAMETER.match(item)]
+    return ours._replace(netloc=theirs.netloc, query="&".join(filter(None, [ours.query, *secrets]))).geturl()

@@ -1,0 +1,38 @@
+"""What the audit knows about ggml and ROCm. audit.toml explains the fields."""
+
+from functools import cache
+from re import Pattern
+from typing import Literal
+
+from orchestrator.catalog.loader import read_catalog
+from orchestrator.core.base import Frozen
+
+
+class OpKernels(Frozen):
+    kernels: Pattern[str]
+    switch: str | None = None
+    early: Pattern[str] | None = None
+    mature: Pattern[str] | None = None
+
+
+class Rocwmma(Frozen):
+    flag: str
+    kernels: Pattern[str]
+
+
+class AuditFacts(Frozen):
+    rocm_libraries: Pattern[str]
+    blas_libraries: Pattern[str]
+    split_prefixes: Pattern[str]
+    driver_libraries: Pattern[str]
+    driver_symbols: Pattern[str]
+    tool_variables: Pattern[str]
+    project_variables: Pattern[str]
+    rocwmma: Rocwmma
+    ops: dict[str, OpKernels]
+    macros: dict[Literal["ON", "OFF"], dict[str, str]]
+
+
+@cache
+def audit_facts() -> AuditFacts:
+    return AuditFacts.model_validate(read_catalog("audit"))

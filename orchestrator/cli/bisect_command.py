@@ -1,0 +1,111 @@
+"""`rocm-matrix bisect`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.common import (
+    DEFAULT_MATRIX,
+    AsJson,
+    CellId,
+    MatrixFile,
+    Network,
+    Only,
+    Until,
+    one_cell,
+    print_json,
+    print_to_stderr,
+)
+
+if TYPE_CHECKING:
+    from orchestrator.core.cell import Cell
+    from orchestrator.core.result import Result
+    from orchestrator.run.options import RunOptions
+    from orchestrator.triage.bisect import Bisection
+
+
+class Axis(StrEnum):
+    REF = "ref"
+    ROCM = "rocm"
+
+
+def command(
+    name: CellId,
+    good: Annotated[str, typer.Option(metavar="VALUE", help="A commit, tag or version at which the cell passes.")],
+    bad: Annotated[str, typer.Option(metavar="VALUE", help="One at which it fails.")],
+    axis: Annotated[Axis, typer.Option(case_sensitive=False, help="What to vary.")] = Axis.REF,
+    cause: Annotated[
+        str | None, typer.Option(metavar="ID", help="The finding to look for. Default: the root cause at --bad.")
+    ] = None,
+    until: Until = None,
+    repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Run each smoke test this many times.")] = 1,
+    file: MatrixFile = DEFAULT_MATRIX,
+    only: Only = None,
+    network: Network = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the first commit, release or ROCm version at which a cell fails.
+
+    \b
+    Example:
+      rocm-matrix bisect nightly --only targets=gfx1100 --good b7324 --bad b8575
+    """
+    from orchestrator.matrix.load import load_matrix
+    from orchestrator.run.bisection import along_ref, along_rocm, bisect_range
+    from orchestrator.run.options import RunOptions
+    from orchestrator.run.services import Services
+    from orchestrator.smoke.options import SmokeOptions
+
+    matrix = load_matrix(file)
+    cell = one_cell(matrix, name, only)
+    options = RunOptions.for_matrix(
+        matrix,
+        matrix_file=file,
+        until=until,
+        network=network,
+        smoke=SmokeOptions(repeat=repeat),
+        recheck=repeat > 1,
+        enforce_checks=False,  # a verdict must come from what happens, not from what the catalog expects
+    )
+    services = Services(options)
+    try:
+        span = (along_ref if axis is Axis.REF else along_rocm)(cell, good, bad, services, print_to_stderr)
+        steps = (len(span.values) - 2).bit_length()
+        print_to_stderr(f"Bisecting {len(span.values)} values of {axis}: both ends, then about {steps} more.")
+        found = bisect_range(
+            span,
+            options,
+            _run,
+            cause=cause,
+            on_step=lambda step: print_to_stderr(f"{step.verdict:4}  {step.value}  {step.reason}"),
+        )
+    except KeyboardInterrupt:
+        print_to_stderr("Interrupted. The same command resumes.")
+        raise typer.Exit(130) from None
+    finally:
+        services.abort()
+    if as_json:
+        print_json({"id": cell.id, "axis": axis, **found.model_dump(mode="json")})
+    else:
+        typer.echo(_summary(found, axis))
+    if found.first_bad is None:
+        raise typer.Exit(1)
+
+
+def _run(cell: "Cell", options: "RunOptions") -> "Result":
+    from orchestrator.report.progress import progress_observer
+    from orchestrator.run.scheduler import run_cells
+
+    with progress_observer() as observer:
+        return run_cells([cell], options, observer)[0]
+
+
+def _summary(found: "Bisection", axis: Axis) -> str:
+    if found.first_bad:
+        lines = [f"First bad {axis}: {found.first_bad}"]
+    else:
+        lines = [f"Skipped values hide the first bad {axis}. It is one of:", *(f"  {v}" for v in found.candidates)]
+    lines += [f"Last good {axis}: {found.last_good}", f"Failure: {found.signature}"]
+    lines += [f"Log: {step.log}" for step in found.steps if step.value == found.candidates[-1] and step.log]
+    return "\n".join(lines)

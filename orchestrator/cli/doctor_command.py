@@ -1,0 +1,49 @@
+"""`rocm-matrix doctor`."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.common import AsJson, print_findings, print_json
+
+
+class EngineChoice(StrEnum):
+    DOCKER = "docker"
+    HOST = "host"
+
+
+def command(
+    engine: Annotated[
+        EngineChoice, typer.Option(case_sensitive=False, help="The engine that your cells use.")
+    ] = EngineChoice.DOCKER,
+    as_json: AsJson = False,
+) -> None:
+    """Check the engine, disk, /dev/kfd, groups and GPUs, and say how to mend each.
+
+    Exits 3 if cells could not run here. Having no GPU is only a warning.
+
+    \b
+    Example:
+      rocm-matrix doctor --engine host
+    """
+    from orchestrator.core.errors import MachineError
+    from orchestrator.core.home import Home
+    from orchestrator.smoke import doctor
+    from orchestrator.smoke.gpus import find_gpus
+
+    on_host = engine is EngineChoice.HOST
+    findings = [
+        *(doctor.check_host_toolchain() if on_host else doctor.check_engine(os.environ)),
+        *doctor.check_home(Home.default()),
+        *doctor.check_gpus(Path("/"), find_gpus("cuda"), os.environ, needs_access=on_host),
+    ]
+    if as_json:
+        gpus = [gpu.model_dump(include={"target", "name", "host"}) for gpu in (*find_gpus("hip"), *find_gpus("cuda"))]
+        print_json({"findings": [finding.model_dump(mode="json") for finding in findings], "gpus": gpus})
+    else:
+        print_findings(findings)
+    if any(finding.blocks for finding in findings):
+        raise typer.Exit(MachineError.exit_code)

@@ -1,0 +1,40 @@
+# Prints what Debian's signed indexes say about the source package $1, keeping apt's state in the current folder.
+# Before the package's own paragraphs comes one with the mirror and the versions, oldest first.
+set -eu
+export LC_ALL=C
+keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+suite=$(. /etc/os-release && echo "${VERSION_CODENAME:-}")
+mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(COMPONENT) $(REPO_URI)' |
+  sed -En "s,^($suite|stable|testing|unstable|sid) main (https?://),\2,p" | head -n 1)
+[ -n "$mirror" ] || { echo "E: apt's configuration names no Debian mirror"; exit 1; }
+
+mkdir -p lists/partial parts
+for suite in stable stable-backports testing; do
+  echo "deb-src [signed-by=$keyring] $mirror $suite main"
+done > sources.list
+# A mirror may be a dated snapshot, whose index has expired. Signatures are still checked.
+cat > apt.conf <<END
+Dir::Etc::SourceList "$PWD/sources.list";
+Dir::Etc::SourceParts "$PWD/parts";
+Dir::State::Lists "$PWD/lists";
+Dir::Cache "$PWD";
+Acquire::Check-Valid-Until "false";
+Acquire::Retries "3";
+APT::Update::Error-Mode "any";
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+END
+apt-get -c apt.conf -qq update
+apt-cache -c apt.conf showsrc --only-source -- "$1" > found
+
+versions=$(sed -n 's/^Version: //p' found | sort -u)
+ranked=$(for version in $versions; do
+  rank=0
+  for other in $versions; do
+    if dpkg --compare-versions "$other" lt "$version"; then rank=$((rank + 1)); fi
+  done
+  echo "$rank $version"
+done | sort -n | cut -d' ' -f2 | tr '\n' ' ')
+printf '\nMirror: %s\nVersions: %s\n\n' "$mirror" "$ranked"
+cat found

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.21)
+project(tiny LANGUAGES HIP)
+add_library(kernel STATIC kernel.hip)
+add_executable(main main.hip)
+target_link_libraries(main kernel)

@@ -1,0 +1,51 @@
+import os
+from contextlib import suppress
+
+import pytest
+from docker.errors import NotFound
+
+from orchestrator.core.facts import Toolchain
+from orchestrator.engines.docker_client import connect
+from orchestrator.engines.docker_engine import DockerEngine
+from orchestrator.engines.host_engine import HostEngine
+from tests.support.engines import unique
+
+
+@pytest.fixture(scope="session")
+def bare_debian(docker_engine):
+    return docker_engine.debian_base(print)
+
+
+@pytest.fixture(scope="session")
+def api():
+    return connect()
+
+
+@pytest.fixture
+def docker(home):
+    engine = DockerEngine(home)
+    yield engine
+    engine.abort()
+
+
+@pytest.fixture(scope="module", params=["host", pytest.param("docker", marks=pytest.mark.docker)])
+def kind(request):
+    """An engine's class, and a toolchain of it that has a shell and no compiler."""
+    if request.param == "host":
+        return HostEngine, Toolchain(identity="bare", env={"PATH": os.defpath})
+    return DockerEngine, request.getfixturevalue("bare_debian")
+
+
+@pytest.fixture
+def image_name(api):
+    """Makes up names, and removes the images that have them when the test ends."""
+    names = []
+
+    def make(name=None):
+        names.append(name or unique("localhost/rocm-matrix-test:image"))
+        return names[-1]
+
+    yield make
+    for name in reversed(names):
+        with suppress(NotFound):
+            api.remove_image(name)

@@ -1,0 +1,121 @@
+"""Finding ROCm on a machine. The installations are fakes: scripts that answer as the real programs do."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from orchestrator.core.errors import MachineError
+from orchestrator.engines.host_engine import HostEngine
+from orchestrator.engines.protocol import Access
+from tests.support.cells import make_cell
+
+
+def script(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def fake_rocm(prefix, version, *, lib="lib", llvm=None):
+    llvm = llvm or prefix / "llvm/bin"
+    script(
+        prefix / "bin/hipcc",
+        f"printf 'HIP version: {version}0091-ab\nAMD clang version 19.0.0\nInstalledDir: {llvm}\n'",
+    )
+    script(prefix / "bin/hipconfig", f"printf '{prefix}'")
+    script(llvm / "clang++", "echo AMD clang version 19.0.0git")
+    script(prefix / lib / "rocblas/library/TensileLibrary_lazy_gfx942.dat", "")
+    script(prefix / "amdgcn/bitcode/ocml.bc", "")
+    (prefix / ".info").mkdir()
+    (prefix / ".info/version").write_text(f"{version}-83\n")
+    return prefix
+
+
+@pytest.fixture
+def opt(tmp_path, monkeypatch):
+    """A machine with the basic commands, a CMake and an empty /opt."""
+    if any(Path("/opt").glob("rocm*")):
+        pytest.skip("a real ROCm would be found")
+    script(tmp_path / "bin/cmake", "echo cmake version 3.28.3")
+    for name in ("cat", "cut", "env", "grep", "head", "ls", "rm", "chmod", "sed", "sort", "tr", "uname"):
+        (tmp_path / "bin" / name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    for name in ("ROCM_PATH", "HIP_PATH", "CUDA_PATH", "CUDACXX", "LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path / "cuda"))
+    monkeypatch.setattr("orchestrator.engines.host_toolchain.INSTALLATIONS", tmp_path / "o p t")
+    return tmp_path / "o p t"
+
+
+@pytest.fixture
+def find(home):
+    return lambda rocm=None, **fields: HostEngine(home).toolchain(make_cell(engine="host", rocm=rocm, **fields), print)
+
+
+def test_the_wanted_release_is_found_beside_the_loaded_one(opt, find, monkeypatch):
+    wanted = fake_rocm(opt / "rocm-6.1.2", "6.1.2", lib="lib64")
+    fake_rocm(opt / "rocm-6.10.0", "6.10.0")
+    monkeypatch.setenv("ROCM_PATH", str(fake_rocm(opt / "rocm-7.2.4", "7.2.4")))
+    monkeypatch.setenv("HIP_DEVICE_LIB_PATH", str(opt / "rocm-7.2.4/amdgcn/bitcode"))
+    toolchain = find("6.1")
+    assert (toolchain.rocm, toolchain.clang) == ("6.1.2", f"{wanted}/llvm/bin/clang++")
+    assert toolchain.rocblas_targets == ("gfx942",)
+    assert toolchain.env["LD_LIBRARY_PATH"] == f"{wanted}/lib64"
+    assert "7.2.4" not in str(toolchain.env)
+    assert find().rocm == "7.2.4"
+
+
+def test_with_nothing_loaded_or_wanted_the_newest_is_used(opt, find):
+    fake_rocm(opt / "rocm-7.2.4", "7.2.4")
+    fake_rocm(opt / "rocm/core-10.0", "10.0.0")
+    assert find().rocm == "10.0.0"
+
+
+def test_a_missing_release_lists_those_there_are(opt, find):
+    fake_rocm(opt / "rocm-6.4.1", "6.4.1")
+    with pytest.raises(MachineError, match=r"no ROCm 7\.0\. It has 6\.4\.1 in"):
+        find("7.0")
+
+
+def test_split_prefixes_are_followed_from_the_path(opt, find, tmp_path, monkeypatch):
+    store = tmp_path / "store"
+    clr = fake_rocm(store / "clr", "6.3.3", llvm=store / "llvm/bin")
+    shutil.rmtree(clr / ".info")
+    shutil.rmtree(clr / "lib")
+    script(store / "rocblas/lib/rocblas/library/Kernels.so-000-gfx90a-xnack+.hsaco", "")
+    script(store / "rocwmma/include/rocwmma/rocwmma.hpp", "")
+    monkeypatch.setenv("PATH", f"{clr}/bin", prepend=os.pathsep)
+    monkeypatch.setenv("CMAKE_PREFIX_PATH", f"{store}/rocblas:{store}/rocwmma")
+    toolchain = find("6.3")
+    assert (toolchain.rocm, toolchain.clang) == ("6.3", f"{store}/llvm/bin/clang++")
+    assert (toolchain.rocblas_targets, toolchain.rocwmma) == (("gfx90a",), True)
+
+
+def test_identity_follows_what_can_change_a_build(opt, find, monkeypatch):
+    prefix = fake_rocm(opt / "rocm-6.4.1", "6.4.1")
+    identities = [find().identity]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    assert find().identity == identities[0]
+    script(prefix / "llvm/bin/clang++", "echo AMD clang version 19.0.0git # patched")
+    identities.append(find().identity)
+    script(prefix / "amdgcn/bitcode/ocml.bc", "patched")
+    identities.append(find().identity)
+    monkeypatch.setenv("CPATH", "/somewhere")
+    identities.append(find().identity)
+    assert len(set(identities)) == 4
+
+
+def test_cuda_needs_only_nvcc(opt, find, home, tmp_path, monkeypatch):
+    with pytest.raises(MachineError, match="no nvcc"):
+        find(backend="cuda")
+    script(tmp_path / "cuda/bin/nvcc", "echo 'Cuda compilation tools, release 12.8, V12.8.93'")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/driver")
+    toolchain = find(backend="cuda")
+    assert (toolchain.compiler_version, toolchain.hipcc) == ("12.8", None)
+    workspace = HostEngine(home).open(toolchain, Access())
+    assert {"CUDA_VISIBLE_DEVICES=", "LD_LIBRARY_PATH=/driver"} <= set(workspace.run(["env"]).output.splitlines())
+    workspace.close()
