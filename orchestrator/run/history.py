@@ -1,0 +1,157 @@
+"""What each cell did, run after run, in one SQLite file.
+
+A row is known by its cell and its start time, so shards merge in any order and recording twice changes nothing.
+"""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.core.errors import BadInput, MachineError
+from orchestrator.core.home import Home
+from orchestrator.core.result import Result, Stage, Status
+
+SCHEMA_VERSION = 1
+KEPT_PER_CELL = 100
+_APPLICATION_ID = int.from_bytes(b"RMTX")
+_SECONDS_TO_WAIT_FOR_A_WRITER = 60
+
+_SCHEMA = """
+CREATE TABLE results (
+    cell TEXT NOT NULL,
+    started TEXT NOT NULL,
+    status TEXT NOT NULL,
+    cause TEXT,
+    revision TEXT,
+    failed_on_gpu INTEGER NOT NULL,
+    tested TEXT,
+    build_seconds REAL,
+    cache_misses INTEGER,
+    binary_bytes INTEGER,
+    kernel_seconds TEXT NOT NULL,
+    PRIMARY KEY (cell, started)
+) WITHOUT ROWID
+"""
+# The newest pass outlives the limit: it is the good end of a long failure's commit range.
+_PRUNE = """
+DELETE FROM results WHERE cell = :cell
+AND started <= (SELECT started FROM results WHERE cell = :cell ORDER BY started DESC LIMIT 1 OFFSET :kept)
+AND started NOT IN (
+    SELECT max(started) FROM results WHERE cell = :cell AND status IN ('verified', 'built') GROUP BY status
+)
+"""
+
+
+class Entry(NamedTuple):
+    """A row. docs/reports.md explains the columns."""
+
+    cell: str
+    started: str
+    status: str
+    cause: str | None
+    revision: str | None
+    failed_on_gpu: bool
+    tested: str | None
+    build_seconds: float | None
+    cache_misses: int | None
+    binary_bytes: int | None
+    kernel_seconds: dict[str, float]
+
+    @classmethod
+    def of(cls, result: Result) -> "Entry":
+        compiled = None if result.cached else result.build
+        on_gpus = [run for run in result.smokes if run.target]
+        machines = sorted(f"{run.device} {sorted(run.host.items())}" for run in on_gpus)
+        return cls(
+            cell=result.id,
+            started=(result.started or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds"),
+            status=result.status.value,
+            cause=result.cause,
+            revision=result.pin.revision if result.pin else None,
+            failed_on_gpu=bool(result.cause and result.stage is Stage.SMOKE and on_gpus),
+            tested=_short_digest(result.build.key, *machines) if result.build and on_gpus else None,
+            build_seconds=compiled.seconds if compiled else None,
+            cache_misses=compiled.cache.misses if compiled else None,
+            binary_bytes=result.build.binary_bytes if result.build else None,
+            kernel_seconds={run.device: round(sum(op.seconds for op in run.ops), 6) for run in on_gpus if run.verified},
+        )
+
+
+def _short_digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class History:
+    path: Path
+
+    @classmethod
+    def of(cls, home: Home) -> "History":
+        return cls(home.root / "history.sqlite")
+
+    def record(self, results: Iterable[Result]) -> None:
+        entries = [Entry.of(result) for result in results if result.started and result.status is not Status.SKIPPED]
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._transaction("IMMEDIATE") as database:
+            if not self._has_schema(database):
+                database.execute(_SCHEMA)
+                database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                database.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+            database.executemany(
+                f"INSERT OR REPLACE INTO results VALUES ({', '.join('?' * len(Entry._fields))})",
+                (entry._replace(kernel_seconds=json.dumps(entry.kernel_seconds)) for entry in entries),  # type: ignore[arg-type]
+            )
+            database.executemany(_PRUNE, ({"cell": entry.cell, "kept": KEPT_PER_CELL} for entry in entries))
+
+    def before(self, entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+        """For each entry's cell, the rows that came before it, oldest first."""
+        if not self.path.exists():
+            return {}
+        query = "SELECT * FROM results WHERE cell = ? AND started < ? ORDER BY started"
+        with self._transaction("DEFERRED") as database:
+            if not self._has_schema(database):
+                return {}
+            return {
+                entry.cell: [
+                    Entry._make((*row[:-1], json.loads(row[-1])))
+                    for row in database.execute(query, (entry.cell, entry.started))
+                ]
+                for entry in entries
+            }
+
+    @contextmanager
+    def _transaction(self, mode: str) -> Iterator[sqlite3.Connection]:
+        try:
+            connection = sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT_FOR_A_WRITER, isolation_level=None)
+            with closing(connection), connection:
+                connection.execute(f"BEGIN {mode}")
+                yield connection
+        except sqlite3.OperationalError as error:
+            fix = "Check its folder's permissions and free space."
+            raise MachineError(f"The history {self.path} cannot be used: {error}", fix=fix) from None
+        except sqlite3.DatabaseError as error:
+            raise self._foreign(str(error)) from None
+
+    def _has_schema(self, database: sqlite3.Connection) -> bool:
+        if database.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
+            return False
+        if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+            raise self._foreign("it is another program's database")
+        if (version := database.execute("PRAGMA user_version").fetchone()[0]) > SCHEMA_VERSION:
+            raise BadInput(
+                f"The history {self.path} has version {version}, and this rocm-matrix reads version {SCHEMA_VERSION}.",
+                fix="Upgrade rocm-matrix, or name another file with --history.",
+            )
+        return True
+
+    def _foreign(self, why: str) -> BadInput:
+        return BadInput(
+            f"{self.path} is not a usable history: {why}.",
+            fix="Name another file with --history, or move this one away to start afresh.",
+        )
