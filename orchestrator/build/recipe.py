@@ -68,7 +68,7 @@ def _own_defines(cell: Cell, tree: Tree | None, with_tests: bool) -> dict[str, s
         defines |= {name: names.defaults[name] for name in tunable}
         if with_tests and tree and tree.has_backend_ops and cell.build == "cmake":
             # Only the outermost: llama.cpp's copy of ggml declares the option and has no tests.
-            defines |= {name: "ON" for name in [name for name in names.test_switches if name in tunable][:1]}
+            defines |= dict.fromkeys([name for name in names.test_switches if name in tunable][:1], "ON")
     switch = tree and (tree.hip_switch if cell.backend == "hip" else tree.cuda_switch)
     if switch and not _names_a_switch(cell):
         defines[switch] = "ON"

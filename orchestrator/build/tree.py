@@ -10,6 +10,7 @@ from orchestrator.core.cell import BuildSystem
 from orchestrator.core.facts import Tree
 
 _COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"|(#\[(=*)\[.*?\]\2\]|#[^\n]*)', re.DOTALL)
+_C_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _CMAKE_OPTION = re.compile(r"\b(?:cmake_dependent_)?option\s*\(\s*(\w+)", re.IGNORECASE)
 _MAKE_OPTION = re.compile(r"^\s*(?:else\s+)?ifn?(?:def\s+|eq\s*\(\$\()(\w+)", re.MULTILINE)
 _HIP_LANGUAGE = re.compile(r"\b(?i:enable_language|project)\s*\((?:[^()]*\s)?HIP[\s)]")
@@ -26,8 +27,7 @@ def read_tree(folder: Path, flags: Iterable[str] = (), build: BuildSystem = "cma
     text = _without_comments(_read(folder, (path for path in paths if _is_build_file(path, build))))
     declared = set((_MAKE_OPTION if build == "make" else _CMAKE_OPTION).findall(text))
     words = set(re.findall(r"\w+", text))
-    backend = _read(folder, (path for path in paths if _is_one_of(path, _BACKEND_FILES)))
-    header = next((path for path in paths if _is_one_of(path, ["ggml.h"])), None)
+    backend = _C_COMMENT.sub("", _read(folder, (path for path in paths if _is_one_of(path, _BACKEND_FILES))))
     floor = _ROCM_FLOOR.search(text)
     return Tree(
         hip_switch=next((name for name in names.hip_switches if name in declared), None),
@@ -41,7 +41,7 @@ def read_tree(folder: Path, flags: Iterable[str] = (), build: BuildSystem = "cma
         needs_rocm_below=next(
             (gone.rocm for gone in names.removed_interfaces if gone.old in backend and gone.new not in backend), None
         ),
-        ggml_headers=str(Path(header).parent) if header else None,
+        ggml_headers=_ggml_headers(paths),
         ops=tuple(op for op in names.ops if re.search(rf"\bGGML_OP_{op}\b", backend)),
         has_backend_ops=any(_is_one_of(path, ["tests/test-backend-ops.cpp"]) for path in paths),
     )
@@ -52,6 +52,13 @@ def _relative_paths(folder: Path) -> list[str]:
     start = len(str(folder)) + 1
     paths = [f"{parent}/{name}"[start:] for parent, _, files in os.walk(folder) for name in files]
     return sorted(paths, key=lambda path: (path.count("/"), path))
+
+
+def _ggml_headers(paths: list[str]) -> str | None:
+    """Other folders, such as the one for Swift, hold copies of ggml.h without its GPU header."""
+    folders = [Path(path).parent for path in paths if _is_one_of(path, ["ggml.h"])]
+    whole = [folder for folder in folders if str(folder / "ggml-cuda.h") in paths]
+    return str((whole or folders)[0]) if folders else None
 
 
 def _is_one_of(path: str, endings: Iterable[str]) -> bool:

@@ -11,6 +11,8 @@ class SourcePin(Frozen):
     url: str | None = None
     """Where anyone can download it. Never holds credentials."""
     sha256: str | None = None
+    extra_files: dict[str, str] = {}
+    """The further archives of a Debian package: URL to SHA-256."""
 
 
 class Tree(Frozen):

@@ -66,8 +66,7 @@ def _cache(result: Result) -> str:
 def _detail(result: Result) -> str:
     if result.status is Status.VERIFIED:
         not_run = [target for target in result.targets.present if target not in result.targets.run]
-        ran = f"ran {', '.join(result.targets.run)}" + (f"; only built {', '.join(not_run)}" if not_run else "")
-        return ran
+        return f"ran {', '.join(result.targets.run)}" + (f"; only built {', '.join(not_run)}" if not_run else "")
     parts = [
         f"{result.cause} at {result.stage}" if result.cause else None,
         f"holds {', '.join(result.targets.present)}" if result.status is Status.BUILT else None,

@@ -50,5 +50,6 @@ class Services:
     def abort(self) -> None:
         """End every container and command of this run."""
         self.aborted = True
+        self.sources.abort()
         for engine in list(self._engines.values()):
             engine.abort()

@@ -90,6 +90,12 @@ class Store:
             staged.rename(folder)
         return StoredBuild(folder, record)
 
+    def toolchains_last_used(self) -> dict[str, float]:
+        """By toolchain identity: when a build of it was last made or reused."""
+        manifests = sorted(self.home.folder("builds").glob("*/build.json"), key=lambda p: p.parent.stat().st_mtime)
+        read = ((_read(path, BuildManifest), path.parent.stat().st_mtime) for path in manifests)
+        return {manifest.record.toolchain.identity: used for manifest, used in read if manifest}
+
     def keep_result(self, result: Result) -> None:
         write_atomically(self.home.folder("results") / f"{result.id}.json", result.model_dump_json(indent=2))
 
