@@ -18,8 +18,11 @@ class Gpu(Frozen):
     wave: int = 32
     matrix: Literal["wmma", "mfma"] | None = None
     features: tuple[str, ...] = ()
+    features_confirmed: bool = True
     first_rocm: str | None = None
     unnamed_below: str | None = None
+    first_llvm: int | None = None
+    dropped_in_llvm: int | None = None
     override: str | None = None
 
 

@@ -1,13 +1,53 @@
+"""How people spell things, and what `check` knows in advance. rules.toml explains the fields."""
+
 from functools import cache
 
 from orchestrator.catalog.loader import read_catalog
 from orchestrator.core.base import Frozen
 
 
+class Era(Frozen):
+    since: str | None = None
+    until: str | None = None
+    projects: tuple[str, ...] = ()
+    """Empty is every known project."""
+    confirmed: bool = True
+
+
+class RocmLimit(Era):
+    rocm: str
+
+
+class RocwmmaCase(Era):
+    gpus: tuple[str, ...]
+    rocm: str
+    error: str | None = None
+    fix: str
+
+
+class Conflict(Frozen):
+    flags: dict[str, str]
+    cause: str
+    message: str
+    fix: str
+
+
+class DistroToolchain(Frozen):
+    llvm: int
+    rocwmma: bool
+
+
 class Rules(Frozen):
     quantity_words: frozenset[str]
     switch_words: frozenset[str]
     distro_aliases: dict[str, str]
+    distros: dict[str, DistroToolchain]
+    floors: tuple[RocmLimit, ...]
+    ceilings: tuple[RocmLimit, ...]
+    hip_language: Era
+    options: dict[str, Era]
+    rocwmma: tuple[RocwmmaCase, ...]
+    conflicts: tuple[Conflict, ...]
 
 
 @cache

@@ -1,0 +1,85 @@
+"""Flags and variables that cannot do what their author meant."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from orchestrator.catalog.rules import rules
+from orchestrator.catalog.trees import tree_names
+from orchestrator.core.findings import Finding, Severity
+from orchestrator.matrix.checks.eras import Belief
+from orchestrator.matrix.checks.subject import Subject
+
+_INCLUDE = re.compile(
+    r"""(?:^|[\s;"'])(?:-I|-isystem|-iquote|-idirafter|--include-directory[=\s])[\s;]*["']?([^\s;"']+)"""
+)
+
+
+def check_hip_compiler(subject: Subject) -> Iterator[Finding]:
+    cell = subject.cell
+    name = "CMAKE_HIP_COMPILER" if "CMAKE_HIP_COMPILER" in cell.flags else "HIPCXX"
+    value = (cell.flags if name in cell.flags else cell.env).get(name, "")
+    if cell.build == "make" or not PurePosixPath(value.strip()).name.startswith("hipcc"):
+        return
+    if subject.tree:
+        as_language = Belief.of(subject.tree.hip_language)
+    else:
+        as_language = subject.in_era(rules().hip_language, unplaced=Belief.YES)
+    # With hipcc as its C++ compiler, ggml never enables the language.
+    refused = as_language is Belief.YES and not (subject.is_ggml and cell.compiler == "hipcc")
+    yield Finding(
+        cause="hipcc-as-hip-compiler",
+        severity=Severity.ERROR if refused else Severity.WARNING,
+        message="CMake refuses hipcc as the compiler of its HIP language"
+        + ("" if refused else ", which this build may not enable"),
+        evidence=f"{name}={value}",
+        fix=f'Remove {name}. To build through hipcc, write compiler = "hipcc".',
+    )
+
+
+def check_include_paths(subject: Subject) -> Iterator[Finding]:
+    if subject.cell.build == "make":  # make compiles in the source folder
+        return
+    for name, value in (*subject.cell.flags.items(), *subject.cell.env.items()):
+        for path in _INCLUDE.findall(value) if "FLAGS" in name or name == "CMAKE_ARGS" else ():
+            if not path.startswith(("/", "$", "=")):
+                yield Finding(
+                    cause="relative-include-path",
+                    # These two were written with the build folder in mind.
+                    severity=Severity.WARNING if path == "." or path.startswith("../") else Severity.ERROR,
+                    message=f"the include path {path} is relative, so the compiler looks for it in the build folder",
+                    evidence=f"{name}={value}",
+                    fix="Give an absolute path. The compiler skips a missing folder silently, and takes other headers.",
+                )
+
+
+def check_conflicts(subject: Subject) -> Iterator[Finding]:
+    for conflict in rules().conflicts:
+        if subject.is_ggml and conflict.flags.items() <= subject.cell.flags.items():
+            yield Finding(
+                cause=conflict.cause,
+                severity=min(map(subject.reads, conflict.flags)).severity,
+                message=conflict.message,
+                evidence=" ".join(f"{name}={value}" for name, value in conflict.flags.items()),
+                fix=conflict.fix,
+            )
+
+
+def check_retired_options(subject: Subject) -> Iterator[Finding]:
+    """Only a forewarning: with the tree at hand, the configure stage proves it and fails the cell."""
+    if subject.tree:
+        return
+    for flag in (flag for flag in rules().options if subject.is_on(flag) and not subject.reads(flag)):
+        if flag in tree_names().hip_switches:
+            right = next((name for name in tree_names().hip_switches if subject.reads(name) is Belief.YES), None)
+            cause, outcome = "hip-flag-ignored", "HIP would stay off"
+            fix = f"Remove it, and the tree's own switch{f', {right},' if right else ''} is set for you."
+        else:
+            cause, outcome, fix = "flag-ignored", "it would test nothing", "Remove it, or pick a ref that has it."
+        yield Finding(
+            cause=cause,
+            severity=Severity.WARNING,
+            message=f"{subject.project} has no option {flag}, so {outcome} and the cell would fail",
+            evidence="known from the ref",
+            fix=fix,
+        )

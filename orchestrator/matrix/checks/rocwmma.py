@@ -1,0 +1,83 @@
+"""Flash attention through rocWMMA: where it does not compile, and where it compiles to nothing."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from orchestrator.catalog.audit import audit_facts
+from orchestrator.catalog.gpus import Gpu, gpus_of
+from orchestrator.catalog.rules import RocwmmaCase, rules
+from orchestrator.core.findings import Finding
+from orchestrator.matrix.checks.eras import Belief
+from orchestrator.matrix.checks.subject import Subject
+from orchestrator.matrix.patterns import axis_test
+
+
+def check_rocwmma(subject: Subject) -> Iterator[Finding]:
+    flag = audit_facts().rocwmma.flag
+    if not subject.is_on(flag) or not (used := subject.reads(flag)):
+        return
+    if not subject.is_ggml or _brings_own_headers(subject):
+        used = Belief.MAYBE
+    toolchain = subject.toolchain or subject.distro_toolchain
+    if toolchain and not toolchain.rocwmma:
+        yield Finding(
+            cause="rocwmma-missing",
+            severity=used.severity,
+            message=f"{flag} is ON, and {subject.cell.distro or 'the toolchain'} has no rocWMMA",
+            evidence="rocwmma/rocwmma.hpp is not installed" if subject.toolchain else "the distro does not package it",
+            fix="Use a platform that has it, such as ubuntu-22.04, or turn the flag off.",
+        )
+        return
+    for gpu in _gpus(subject):
+        for case, belief in _cases(subject, gpu):
+            if case.error:
+                certain = min(used, belief)
+                yield Finding(
+                    cause="rocwmma-incompatible",
+                    severity=certain.severity,
+                    message=f"{flag} {'does' if certain is Belief.YES else 'may'} not compile for {gpu.processor} "
+                    f"with ROCm {subject.rocm} in {subject.project}",
+                    evidence=f"known to fail with: {case.error}",
+                    fix=f"{case.fix} Or `exclude` the combination.",
+                )
+
+
+def why_rocwmma_is_idle(subject: Subject) -> str | None:
+    """Why none of the cell's targets would use rocWMMA. None if one may."""
+    if subject.cell.flags.get("GGML_CUDA_FA") == "OFF":
+        return "GGML_CUDA_FA = OFF leaves flash attention out"
+    if not subject.targets or not all(gpus_of(target.partition(":")[0]) for target in subject.targets):
+        return None
+    reasons = [_why_idle_on(subject, gpu) for gpu in _gpus(subject)]
+    return None if None in reasons else "; ".join(filter(None, reasons))
+
+
+def _why_idle_on(subject: Subject, gpu: Gpu) -> str | None:
+    if not gpu.matrix:
+        return f"{gpu.processor} has no matrix instructions"
+    if any(belief is Belief.YES and not case.error for case, belief in _cases(subject, gpu)):
+        return f"{gpu.processor} takes another kernel with ROCm {subject.rocm}"
+    return None
+
+
+def _gpus(subject: Subject) -> list[Gpu]:
+    by_name = {gpu.processor: gpu for target in subject.targets for gpu in gpus_of(target.partition(":")[0])}
+    return list(by_name.values())
+
+
+def _cases(subject: Subject, gpu: Gpu) -> Iterator[tuple[RocwmmaCase, Belief]]:
+    for case in rules().rocwmma:
+        named = any(fnmatchcase(name, glob) for glob in case.gpus for name in (gpu.processor, gpu.family))
+        if named and subject.rocm and axis_test("rocm", case.rocm)({"rocm": subject.rocm}):
+            # What no tree has mended holds wherever the ref lies.
+            timeless = case.confirmed and not (case.since or case.until)
+            if belief := Belief.YES if timeless else subject.in_era(case, unplaced=Belief.MAYBE):
+                yield case, belief
+
+
+def _brings_own_headers(subject: Subject) -> bool:
+    settings = subject.cell.flags | subject.cell.env
+    return any(
+        name in ("CPATH", "CPLUS_INCLUDE_PATH") or "-I" in value or "-isystem" in value or "rocwmma" in value.lower()
+        for name, value in settings.items()
+    )

@@ -1,0 +1,66 @@
+"""A cell and what is known of it so far. What was read from its tree or toolchain replaces the catalog."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.catalog.rules import DistroToolchain, Era, rules
+from orchestrator.catalog.trees import tree_names
+from orchestrator.core.cell import Cell
+from orchestrator.core.facts import Toolchain, Tree
+from orchestrator.core.targets import split_targets
+from orchestrator.matrix.checks.eras import Belief, in_era, is_upstream
+from orchestrator.matrix.variables import as_switch
+
+
+@dataclass(frozen=True)
+class Subject:
+    cell: Cell
+    gpus_present: bool
+    tree: Tree | None = None
+    toolchain: Toolchain | None = None
+
+    @property
+    def project(self) -> str:
+        return f"{self.cell.project}@{self.cell.ref}" if self.cell.ref else self.cell.project
+
+    @property
+    def rocm(self) -> str | None:
+        return (self.toolchain and self.toolchain.rocm) or self.cell.rocm
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """What the compiler is asked for: a target variable among the flags replaces the cell's targets."""
+        given = [self.cell.flags[name] for name in tree_names().target_variables if name in self.cell.flags]
+        return tuple(dict.fromkeys(split_targets(" ".join(given)))) if given else self.cell.targets
+
+    @property
+    def distro_toolchain(self) -> DistroToolchain | None:
+        ours = self.cell.engine == "docker" and not self.cell.image
+        return rules().distros.get(self.cell.distro or "") if ours else None
+
+    @property
+    def stock_llvm(self) -> int | None:
+        """The major version of a compiler that is not AMD's, which takes new targets ahead of LLVM's releases."""
+        if self.toolchain is None:
+            return self.distro_toolchain.llvm if self.distro_toolchain else None
+        match = re.match(r"(?:Debian|Ubuntu) clang version (\d+)", self.toolchain.compiler_version or "")
+        return int(match[1]) if match else None
+
+    @property
+    def is_ggml(self) -> bool:
+        return self.tree.ggml_headers is not None if self.tree else self.cell.family is not None
+
+    def is_on(self, flag: str) -> bool:
+        return as_switch(self.cell.flags.get(flag, "")) == "ON"
+
+    def in_era(self, era: Era, *, unplaced: Belief) -> Belief:
+        belief = in_era(self.cell, era)
+        if belief is None:
+            return unplaced
+        return belief if is_upstream(self.cell) else min(belief, Belief.MAYBE)
+
+    def reads(self, flag: str) -> Belief:
+        """Whether the tree knows one of the cell's flags."""
+        if self.tree:
+            return Belief.of(flag not in self.tree.unknown_flags)
+        return self.in_era(rules().options[flag], unplaced=Belief.MAYBE) if flag in rules().options else Belief.MAYBE

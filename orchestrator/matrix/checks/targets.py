@@ -1,0 +1,109 @@
+"""Whether the toolchain can compile for the cell's targets."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from orchestrator.catalog.gpus import Gpu, gpus_of, known_generics, known_gpus
+from orchestrator.core.errors import BadInput
+from orchestrator.core.findings import Finding, Severity
+from orchestrator.core.targets import TargetId
+from orchestrator.core.versions import is_below
+from orchestrator.matrix.checks.subject import Subject
+from orchestrator.matrix.mistakes import closest
+
+
+def check_native(subject: Subject) -> Iterator[Finding]:
+    in_container = subject.cell.engine == "docker"
+    if "native" in (*subject.targets, *subject.cell.targets) and (in_container or not subject.gpus_present):
+        yield Finding(
+            cause="native-without-gpu",
+            message="`native` means the GPUs that the compiler sees, and it will see none",
+            evidence="build containers are given no GPU" if in_container else "no GPU was found on this machine",
+            fix='Name the targets; `rocm-matrix doctor` lists a machine\'s. Or use engine = "host" beside a GPU.',
+        )
+
+
+def check_targets(subject: Subject) -> Iterator[Finding]:
+    targets = []
+    for written in subject.targets:
+        try:
+            if written not in ("native", "all", "OFF"):
+                targets.append(TargetId.parse(written))
+        except BadInput as error:
+            yield Finding(cause=error.cause, message=error.message, evidence="given through a flag", fix=error.fix)
+    for target in targets:
+        if gpus_of(target.processor):
+            yield from _features(target)
+        if gpu := known_gpus().get(target.processor):
+            yield from _support(subject, gpu)
+        else:
+            yield from _unconfirmed(subject, target.processor)
+    for first, second in combinations(targets, 2):
+        if first.processor == second.processor and dict(first.features).keys() != dict(second.features).keys():
+            yield Finding(
+                cause="invalid-target-id",
+                message=f"{first} and {second} cannot share a binary",
+                evidence="clang wants a feature to be set on every target of a processor, or on none",
+                fix="Keep one, or set the same features on both, as in gfx90a:xnack+;gfx90a:xnack-.",
+            )
+
+
+def _features(target: TargetId) -> Iterator[Finding]:
+    offered = sorted({feature for gpu in gpus_of(target.processor) for feature in gpu.features})
+    confirmed = all(gpu.features_confirmed for gpu in gpus_of(target.processor))
+    for feature in (feature for feature, _ in target.features if feature not in offered):
+        yield Finding(
+            cause="invalid-target-id",
+            severity=Severity.ERROR if confirmed else Severity.WARNING,
+            message=f"{target} sets {feature}, which {target.processor} does not have",
+            evidence=f"the features of {target.processor}: {', '.join(offered) or 'none'}",
+            fix=f"Write {target.processor} without it.",
+        )
+
+
+def _support(subject: Subject, gpu: Gpu) -> Iterator[Finding]:
+    rocm, llvm, name = subject.rocm, subject.stock_llvm, gpu.processor
+    newer = f"Use ROCm {gpu.first_rocm or gpu.unnamed_below} or later."
+    if llvm and gpu.dropped_in_llvm and llvm >= gpu.dropped_in_llvm:
+        yield _cannot_compile(f"clang {llvm}", name, f"LLVM {gpu.dropped_in_llvm} dropped it", "Use an older ROCm.")
+    elif llvm and gpu.first_llvm and llvm < gpu.first_llvm:
+        evidence = f"its compiler is clang {llvm}, and {name} came with LLVM {gpu.first_llvm}"
+        yield _cannot_compile(f"ROCm {rocm}" if rocm else "this ROCm", name, evidence, newer)
+    elif not llvm and rocm and gpu.unnamed_below and is_below(rocm, gpu.unnamed_below):
+        finding = _cannot_compile(f"ROCm {rocm}", name, f"ROCm {rocm} came out before LLVM had {name}", newer)
+        # A user's own toolchain may pair an old runtime with a new compiler; probing it will tell.
+        guess = subject.toolchain is None and bool(subject.cell.image or subject.cell.engine == "host")
+        yield finding.model_copy(update={"severity": Severity.WARNING}) if guess else finding
+    elif rocm and gpu.first_rocm and is_below(rocm, gpu.first_rocm):
+        yield Finding(
+            cause="target-newer-than-rocm",
+            severity=Severity.WARNING,
+            message=f"ROCm {rocm} cannot run {name}, and may not compile for it",
+            evidence=f"the first ROCm whose runtime lists {name} is {gpu.first_rocm}",
+            fix=newer,
+        )
+
+
+def _cannot_compile(toolchain: str, processor: str, evidence: str, fix: str) -> Finding:
+    message = f"{toolchain} cannot compile for {processor}"
+    return Finding(cause="invalid-target-id", message=message, evidence=evidence, fix=fix)
+
+
+def _unconfirmed(subject: Subject, processor: str) -> Iterator[Finding]:
+    if processor not in known_generics():
+        similar = closest(processor, known_gpus())
+        yield Finding(
+            cause="unknown-target",
+            severity=Severity.WARNING,
+            message=f"{processor} is well formed, but is not a target that rocm-matrix knows",
+            evidence="it is passed to the compiler as written",
+            fix=f"Check the spelling{f' (the nearest known is {similar})' if similar else ''}. A new GPU needs no fix.",
+        )
+    elif subject.rocm and is_below(subject.rocm, "7"):
+        yield Finding(
+            cause="target-newer-than-rocm",
+            severity=Severity.WARNING,
+            message=f"ROCm {subject.rocm} may not compile or run {processor}",
+            evidence="generic targets need code object version 6; which ROCm first has it is unconfirmed",
+            fix=f"If it fails, name the GPUs: {';'.join(known_generics()[processor])}.",
+        )

@@ -1,0 +1,79 @@
+"""Whether the ROCm release is the one asked for, and one that the tree builds with."""
+
+from collections.abc import Iterator
+
+from orchestrator.catalog.rules import rules
+from orchestrator.core.findings import Finding, Severity
+from orchestrator.core.versions import is_below, is_release_of
+from orchestrator.matrix.checks.eras import Belief
+from orchestrator.matrix.checks.subject import Subject
+
+_BY_REF = {
+    Belief.YES: "known from the ref",
+    Belief.MAYBE: "likely from the ref, but unconfirmed until the tree is fetched",
+}
+
+
+def check_probed_platform(subject: Subject) -> Iterator[Finding]:
+    cell, toolchain = subject.cell, subject.toolchain
+    if toolchain is None:
+        return
+    probed = f"probed in {cell.image or toolchain.image or toolchain.rocm_path or 'this machine'}"
+    if cell.rocm and not (toolchain.rocm and is_release_of(toolchain.rocm, cell.rocm)):
+        series = ".".join(cell.rocm.split(".")[:2])
+        yield Finding(
+            cause="rocm-version-mismatch",
+            severity=Severity.ERROR
+            if toolchain.rocm and not is_release_of(toolchain.rocm, series)
+            else Severity.WARNING,
+            message=f"the cell is for ROCm {cell.rocm}, and its toolchain has {toolchain.rocm or 'no readable version'}",
+            evidence=probed,
+            fix="Set ROCM_PATH to the right one, or change `rocm`."
+            if cell.engine == "host"
+            else "Change `rocm`, or name an `image` that has it.",
+        )
+    own_toolchain = cell.image or cell.engine == "host"
+    if own_toolchain and cell.distro and toolchain.distro and not toolchain.distro.startswith(cell.distro):
+        yield Finding(
+            cause="distro-mismatch",
+            severity=Severity.WARNING,
+            message=f"the cell is for {cell.distro}, and its toolchain is on {toolchain.distro}",
+            evidence=probed,
+            fix="Change `distro`, or leave it out.",
+        )
+
+
+def check_floor(subject: Subject) -> Iterator[Finding]:
+    if subject.tree:
+        floors = [(subject.tree.min_rocm, Belief.YES)]
+    else:
+        floors = [(limit.rocm, subject.in_era(limit, unplaced=Belief.NO)) for limit in rules().floors]
+    # The tree tests HIP's version, which is not always ROCm's.
+    have = (subject.toolchain and subject.toolchain.hip) or subject.rocm
+    broken = [(belief, floor) for floor, belief in floors if have and floor and belief and is_below(have, floor)]
+    if broken:
+        belief, floor = max(broken)
+        yield Finding(
+            cause="rocm-too-old",
+            severity=belief.severity,
+            message=f"{subject.project} needs ROCm {floor} or later, and the cell has {subject.rocm or have}",
+            evidence=f"its CMake files refuse HIP below {floor}" if subject.tree else _BY_REF[belief],
+            fix=f"Use ROCm {floor} or later, or an older ref.",
+        )
+
+
+def check_ceiling(subject: Subject) -> Iterator[Finding]:
+    if subject.tree:
+        ceilings = [(subject.tree.needs_rocm_below, Belief.YES)]
+    else:
+        ceilings = [(limit.rocm, subject.in_era(limit, unplaced=Belief.NO)) for limit in rules().ceilings]
+    for ceiling, belief in ceilings:
+        if subject.rocm and ceiling and belief and not is_below(subject.rocm, ceiling):
+            yield Finding(
+                cause="hip-api-mismatch",
+                severity=belief.severity,
+                message=f"{subject.project} needs a ROCm below {ceiling}, and the cell has {subject.rocm}",
+                evidence=f"it uses hipBLAS types that ROCm {ceiling} removed"
+                + ("" if subject.tree else f": {_BY_REF[belief]}"),
+                fix=f"Use a ROCm below {ceiling}, or a newer ref.",
+            )

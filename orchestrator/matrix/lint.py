@@ -1,0 +1,64 @@
+"""`check`: what is wrong with a cell or a matrix, said before anything is built."""
+
+from collections.abc import Sequence
+
+from orchestrator.core.cell import Cell
+from orchestrator.core.facts import Toolchain, Tree
+from orchestrator.core.findings import Finding, Severity
+from orchestrator.matrix.checks import flags, groups, rocwmma, targets, versions
+from orchestrator.matrix.checks.subject import Subject
+
+_ANY_BACKEND = (targets.check_native, flags.check_include_paths)
+# Most basic first: the first error is the cause that a failed cell is given.
+_HIP = (
+    versions.check_probed_platform,
+    versions.check_floor,
+    versions.check_ceiling,
+    targets.check_targets,
+    flags.check_hip_compiler,
+    *_ANY_BACKEND,
+    flags.check_conflicts,
+    flags.check_retired_options,
+    rocwmma.check_rocwmma,
+)
+
+
+class MatrixFinding(Finding):
+    cells: tuple[str, ...] = ()
+    """The ids of the cells that it is about. Empty if it is about a group or the file."""
+
+
+def lint_cell(
+    cell: Cell, *, tree: Tree | None = None, toolchain: Toolchain | None = None, gpus_present: bool
+) -> list[Finding]:
+    """Without the tree or the toolchain, the catalog stands in for it. The cell's waivers are applied."""
+    subject = Subject(cell, gpus_present, tree, toolchain)
+    checks = () if cell.skip else _HIP if cell.backend == "hip" else _ANY_BACKEND
+    findings = dict.fromkeys(finding for check in checks for finding in check(subject))
+    return [finding.model_copy(update={"waived": cell.waive.get(finding.cause)}) for finding in findings]
+
+
+def lint_groups(cells: Sequence[Cell], selected: Sequence[Cell] | None = None) -> list[Finding]:
+    """Findings about the groups of the selected cells. A group is judged whole, so `cells` is the whole matrix."""
+    wanted = {group for cell in (cells if selected is None else selected) for group in cell.groups}
+    return [finding for group, finding in groups.check_groups(cells) if group in wanted]
+
+
+def lint_matrix(
+    cells: Sequence[Cell], gpus_present: bool, *, selected: Sequence[Cell] | None = None
+) -> list[MatrixFinding]:
+    """Each distinct finding once, with its cells; errors first."""
+    ids: dict[Finding, list[str]] = {}
+    for cell in cells if selected is None else selected:
+        for finding in lint_cell(cell, gpus_present=gpus_present):
+            ids.setdefault(_expected(cell, finding), []).append(cell.id)
+    ids |= {finding: [] for finding in lint_groups(cells, selected)}
+    findings = [MatrixFinding(**dict(finding), cells=tuple(each)) for finding, each in ids.items()]
+    return sorted(findings, key=lambda finding: (not finding.blocks, finding.waived is not None))
+
+
+def _expected(cell: Cell, finding: Finding) -> Finding:
+    """A failure that the matrix expects does not fail a run, so it does not fail `check`."""
+    if finding.severity is Severity.ERROR and cell.xfail and cell.xfail.cause in (None, finding.cause):
+        return finding.model_copy(update={"waived": finding.waived or f"expected failure: {cell.xfail.reason}"})
+    return finding
