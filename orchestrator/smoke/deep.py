@@ -11,7 +11,6 @@ from orchestrator.core.findings import Finding, Severity
 from orchestrator.core.result import OpResult
 from orchestrator.engines.protocol import Completed, Workspace
 from orchestrator.smoke.judge import Judgement, Trial, abnormal_end
-from orchestrator.smoke.libraries import GgmlFiles
 from orchestrator.smoke.program import files_folder
 from orchestrator.smoke.transcript import evidence
 
@@ -26,6 +25,7 @@ UNAVAILABLE = Finding(
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _DEVICE_HEADER = re.compile(r"Backend \d+/\d+(?:: | \()([^\s)]+)")
 _CASE = re.compile(r"(?:^|\s)([A-Z][A-Z0-9_]*)\((.*)\): ")
+_SUMMARY = re.compile(r"\d+/\d+ tests passed")
 _VERDICT = re.compile(r"(?:^|\s)(OK|FAIL|not supported \[.*\])\s*$")
 _WITH_LIBRARIES = 'export LD_LIBRARY_PATH="$0${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; exec "$@"'
 
@@ -35,13 +35,16 @@ def find_program(files: Path) -> Path | None:
 
 
 def deep_command(
-    workspace: Workspace, ggml: GgmlFiles, program: Path, op: str, backend: str, launcher: Iterable[str]
+    workspace: Workspace, local_files: Path, program: Path, op: str, backend: str, launcher: Iterable[str]
 ) -> list[str]:
     files = files_folder(workspace)
     # Its RUNPATH names the build folder, which is gone.
-    folders = dict.fromkeys(str((files / path).parent) for path in (*ggml.shared, program))
+    folders = dict.fromkeys(
+        str(files / path.parent.relative_to(local_files)) for path in sorted(local_files.rglob("lib*.so*"))
+    )
+    search = ":".join([str(files / program.parent), *folders])
     arguments = ["test", "-o", op, "-b", backend]
-    return ["sh", "-c", _WITH_LIBRARIES, ":".join(folders), *launcher, str(files / program), *arguments]
+    return ["sh", "-c", _WITH_LIBRARIES, search, *launcher, str(files / program), *arguments]
 
 
 def judge_deep(trial: Trial, backend: str, lines: Iterable[str], completed: Completed, seconds: float) -> Judgement:
@@ -77,6 +80,8 @@ def _read_cases(lines: Iterable[str], op: str, backend: str) -> tuple[int, list[
     for line in (_COLOUR.sub("", line) for line in lines):
         if header := _DEVICE_HEADER.match(line):
             device, pending = header[1], None
+        elif _SUMMARY.search(line):
+            pending = None  # the `OK` that follows is the device's
         elif case := _CASE.search(line):
             pending = line.strip() if case[1] == op and device == backend else None
         if pending and (verdict := _VERDICT.search(line)):

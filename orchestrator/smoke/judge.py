@@ -3,7 +3,7 @@
 import math
 import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from orchestrator.core.findings import Finding, Severity
@@ -15,7 +15,9 @@ NMSE_LIMITS = {"IM2COL": 1e-7, "MUL_MAT": 5e-4, "FLASH_ATTN_EXT": 5e-4}
 """The ops, with the limits that ggml's own tests use."""
 
 _GPU_BACKEND_NAME = re.compile(r"(ROCm|CUDA)\d*")
-_STARTED_GPU_RUNTIME = re.compile(r"rocBLAS error|no (ROCm|CUDA)-capable device|hipErrorNoDevice", re.IGNORECASE)
+_STARTED_GPU_RUNTIME = re.compile(
+    r"rocBLAS error|no (ROCm|CUDA)-capable device|hipErrorNoDevice|libcuda\.so\.1: cannot open", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class Judgement:
     """The backend's name. None where it could not be used, so that other ops need not try."""
 
 
-def judge_op(trial: Trial, completed: Completed) -> Judgement:
-    transcript = read_transcript(completed.output)
+def judge_op(trial: Trial, lines: Iterable[str], completed: Completed) -> Judgement:
+    transcript = read_transcript(lines)
     if finding := _unusable_backend(trial, transcript, completed):
         return Judgement(findings=(finding,))
     results = [_result(trial, case) for case in transcript.cases if case.state != "started"]
@@ -81,8 +83,8 @@ def describe_exit(code: int) -> str:
 def _unusable_backend(trial: Trial, transcript: Transcript, completed: Completed) -> Finding | None:
     said = evidence(completed.output)
     if not trial.on_gpu:
-        needs_gpu = transcript.backend is None or not any(case.state == "measured" for case in transcript.cases)
-        if transcript.refusal or (needs_gpu and not completed.ok and _STARTED_GPU_RUNTIME.search(said)):
+        measured = any(case.state == "measured" for case in transcript.cases)
+        if transcript.refusal or (not measured and not completed.ok and _STARTED_GPU_RUNTIME.search(said)):
             why = "has no CPU backend" if transcript.refusal else "starts the GPU runtime even for its CPU backend"
             message = f"This ggml {why}, so no kernel can run without a matching GPU."
             return Finding(cause="smoke-needs-gpu", severity=Severity.WARNING, message=message, evidence=said)

@@ -3,20 +3,19 @@
 import errno
 import hashlib
 import socket
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from threading import Event
 
-from orchestrator.core.errors import MachineError
+from orchestrator.engines.commands import interrupted
 from orchestrator.engines.protocol import LineSink
 
 _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def lease_any(keys: Sequence[str], log: LineSink, stop: Event | None = None) -> Iterator[str]:
-    """Wait until one of these GPUs is free, and hold it. Setting `stop` ends the wait."""
-    stop = stop or Event()
+def lease_any(keys: Sequence[str], log: LineSink, stopped: Callable[[], bool] = lambda: False) -> Iterator[str]:
+    """Wait until one of these GPUs is free, and hold it. The wait ends once `stopped()` is true."""
     announced = False
     while True:
         for key in keys:
@@ -27,8 +26,9 @@ def lease_any(keys: Sequence[str], log: LineSink, stop: Event | None = None) -> 
         if not announced:
             log(f"waiting for a GPU that another smoke test holds: {', '.join(keys)}")
             announced = True
-        if stop.wait(_POLL_SECONDS):
-            raise MachineError("stopped while waiting for a GPU", cause="interrupted")
+        if stopped():
+            raise interrupted()
+        time.sleep(_POLL_SECONDS)
 
 
 def _take(key: str) -> socket.socket | None:

@@ -5,15 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-from elftools.elf.hash import ELFHashSection, GNUHashSection
-
 from orchestrator.core.artifacts import FILES, INCLUDE
 
 CORE = "ggml_init"
 CPU_BACKEND = "ggml_backend_cpu_init"
 GPU_BACKEND = "ggml_backend_cuda_init"
+GPU_UPLOAD_2023 = "ggml_cuda_transform_tensor"
 _CPU_VARIANT = "ggml_backend_score"
 
 
@@ -24,8 +21,9 @@ class GgmlFiles:
     shared: tuple[Path, ...] = ()
     cpu_variants: tuple[Path, ...] = ()
     """Modules for several CPU levels, of which the program loads one."""
-    static: tuple[Path, ...] = ()
-    """Archives or objects, where no shared library holds ggml."""
+    archives: tuple[Path, ...] = ()
+    objects: tuple[Path, ...] = ()
+    """These two are set only where no shared library holds ggml."""
     llvm_openmp: bool = False
     gnu_openmp: bool = False
     before_backends: bool = False
@@ -34,7 +32,7 @@ class GgmlFiles:
 
 def find_ggml(artifacts: Path) -> GgmlFiles | None:
     files = artifacts / FILES
-    found = _shared(files) or _static(files, "lib*.a") or _static(files, "*.o")
+    found = _shared(files) or _static(files)
     headers = (header.read_bytes() for header in (artifacts / INCLUDE).glob("ggml*.h"))
     return found and replace(found, before_backends=not any(b"ggml_backend_alloc_ctx_tensors" in h for h in headers))
 
@@ -55,12 +53,14 @@ def _shared(files: Path) -> GgmlFiles | None:
     return GgmlFiles(shared=tuple(dict.fromkeys([core, *backends])), cpu_variants=tuple(variants))
 
 
-def _static(files: Path, pattern: str) -> GgmlFiles | None:
-    paths = _regular(files.rglob(pattern))
+def _static(files: Path) -> GgmlFiles | None:
+    archives, objects = _regular(files.rglob("lib*.a")), _regular(files.rglob("*.o"))
+    paths = [*archives, *objects]
     if not _any_names(paths, CORE):
         return None
     return GgmlFiles(
-        static=tuple(path.relative_to(files) for path in paths),
+        archives=tuple(path.relative_to(files) for path in archives),
+        objects=tuple(path.relative_to(files) for path in objects),
         llvm_openmp=_any_names(paths, "__kmpc_fork_call"),
         gnu_openmp=_any_names(paths, "GOMP_parallel"),
     )
@@ -72,6 +72,11 @@ def _regular(paths: Iterable[Path]) -> list[Path]:
 
 def _defined_symbols(library: Path) -> set[str]:
     """Through the hash table: listing a HIP library's symbols would take seconds."""
+    # Imported here, since a run that reuses its verdict reads no binary.
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.hash import ELFHashSection, GNUHashSection
+
     with library.open("rb") as file:
         try:
             sections = ELFFile(file).iter_sections()

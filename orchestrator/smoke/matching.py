@@ -98,6 +98,11 @@ def override_of(gpu: Gpu, env: Environment) -> tuple[str, str] | None:
     return fields[0], processor_name(*map(int, fields.groups()))
 
 
+def override_for(processor: str) -> str:
+    """The value that makes a GPU imitate this processor: 9.0.10 for gfx90a."""
+    return f"{_generation(processor)}.{int(processor[-2], 16)}.{int(processor[-1], 16)}"
+
+
 def _hip_target(gpu: Gpu, present: Sequence[str], env: Environment) -> tuple[str, dict[str, str]] | None:
     override = override_of(gpu, env)
     settings = {OVERRIDE: override[0]} if override else {}
@@ -108,7 +113,8 @@ def _hip_target(gpu: Gpu, present: Sequence[str], env: Environment) -> tuple[str
     if xnack := env.get("HSA_XNACK"):
         settings["HSA_XNACK"] = xnack
         features.append(("xnack", xnack == "1"))
-    fitting = [built for built in map(TargetId.parse, present) if runs_on(built, TargetId(processor, tuple(features)))]
+    named = (TargetId.parse(target) for target in present if target.startswith("gfx"))  # not `native`, nor SPIR-V
+    fitting = [built for built in named if runs_on(built, TargetId(processor, tuple(features)))]
     if not fitting:
         return None
     # The runtime prefers a processor's own code to generic code, and XNACK is off unless it is asked for.

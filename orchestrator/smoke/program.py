@@ -8,12 +8,13 @@ from orchestrator.core.cell import Backend
 from orchestrator.core.facts import Toolchain
 from orchestrator.core.templates import TEMPLATES
 from orchestrator.engines.protocol import Completed, LineSink, Workspace
-from orchestrator.smoke.libraries import CPU_BACKEND, GPU_BACKEND, GgmlFiles
+from orchestrator.smoke.libraries import CPU_BACKEND, GPU_BACKEND, GPU_UPLOAD_2023, GgmlFiles
 
 ARTIFACTS = "artifacts"
 """Where a workspace has the build's artifacts."""
 SOURCES = "smoke"
 COMPILE_SECONDS = 600
+_OBJECTS = f"{SOURCES}/objects.a"
 
 Side = Literal["gpu", "cpu"]
 
@@ -27,6 +28,11 @@ def compile_program(
 ) -> Completed:
     workspace.put(TEMPLATES / "smoke", SOURCES)
     files = files_folder(workspace)
+    if ggml.objects:
+        # From an archive the linker takes only what it needs, and so leaves out a Makefile's other programs.
+        archived = workspace.run(["ar", "qcs", _OBJECTS, *(str(files / path) for path in ggml.objects)], on_line=log)
+        if not archived.ok:
+            return archived
     compiler = toolchain.clang if backend == "hip" and toolchain.clang else "c++"
     command = [compiler, "-std=c++17", "-w", f"-I{ARTIFACTS}/{INCLUDE}", f"{SOURCES}/smoke.cpp"]
     command += ["-DSMOKE_BEFORE_BACKENDS"] if ggml.before_backends else []
@@ -42,11 +48,12 @@ def op_command(workspace: Workspace, ggml: GgmlFiles, side: Side, op: str) -> li
 
 def runtime_folders(toolchain: Toolchain, backend: Backend) -> list[str]:
     """Linker arguments that find the GPU's libraries, at link time and at run time."""
-    prefix = (
-        PurePosixPath(toolchain.nvcc).parent.parent if backend == "cuda" and toolchain.nvcc else toolchain.rocm_path
-    )
-    folders = [f"{prefix}/{name}" for name in ("lib", "lib64")] if prefix and str(prefix) != "/usr" else []
-    return [word for folder in folders for word in (f"-L{folder}", *_rpath(folder))]
+    return [word for folder in _library_folders(toolchain, backend) for word in (f"-L{folder}", *_rpath(folder))]
+
+
+def _library_folders(toolchain: Toolchain, backend: Backend) -> list[str]:
+    prefix = str(PurePosixPath(toolchain.nvcc or "").parent.parent) if backend == "cuda" else toolchain.rocm_path
+    return [f"{prefix}/{name}" for name in ("lib", "lib64")] if prefix and prefix != "/usr" else []
 
 
 def _rpath(folder: str) -> list[str]:
@@ -62,13 +69,15 @@ def _link_shared(files: PurePosixPath, ggml: GgmlFiles) -> list[str]:
 
 
 def _link_static(files: PurePosixPath, ggml: GgmlFiles, toolchain: Toolchain, backend: Backend) -> list[str]:
+    stubs = [f"-L{folder}/stubs" for folder in _library_folders(toolchain, backend)]  # the driver has the real one
     runtime = {
         "hip": ["-lhipblas", "-lrocblas", "-lamdhip64"],
-        "cuda": ["-lcublas", "-lcublasLt", "-lcudart", "-l:libcuda.so.1"],
+        "cuda": ["-lcublas", "-lcublasLt", "-lcudart", *stubs, "-lcuda"],
     }[backend]
+    archives = [*([_OBJECTS] if ggml.objects else []), *(str(files / path) for path in ggml.archives)]
     return [
-        *("-no-pie", "-rdynamic", f"-Wl,-u,{CPU_BACKEND},-u,{GPU_BACKEND}"),
-        *("-Wl,--start-group", *(str(files / path) for path in ggml.static), "-Wl,--end-group"),
+        *("-no-pie", "-rdynamic", *(f"-Wl,-u,{symbol}" for symbol in (CPU_BACKEND, GPU_BACKEND, GPU_UPLOAD_2023))),
+        *("-Wl,--start-group", *archives, "-Wl,--end-group"),
         *("-Wl,--as-needed", *runtime_folders(toolchain, backend), *runtime),
         *(["-fopenmp"] if ggml.llvm_openmp else ["-l:libgomp.so.1"] if ggml.gnu_openmp else []),
     ]

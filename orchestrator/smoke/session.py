@@ -1,21 +1,23 @@
 """One build's smoke test in one workspace: compile the program, then give each op its own process."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.audit.checks.flags import as_boolean
+from orchestrator.catalog.audit import audit_facts
 from orchestrator.core.artifacts import FILES
 from orchestrator.core.cell import Cell
 from orchestrator.core.facts import BuildRecord
 from orchestrator.core.findings import Finding, Severity
-from orchestrator.engines.protocol import LineSink, Workspace
+from orchestrator.engines.protocol import Completed, LineSink, Workspace
 from orchestrator.smoke import deep
 from orchestrator.smoke.judge import NMSE_LIMITS, Judgement, Trial, describe, judge_op
 from orchestrator.smoke.libraries import GgmlFiles
 from orchestrator.smoke.options import SmokeOptions
 from orchestrator.smoke.program import Side, compile_program, op_command
-from orchestrator.smoke.transcript import evidence
+from orchestrator.smoke.transcript import MARK, evidence
 
 
 def unavailable(why: str, output: str = "") -> Finding:
@@ -67,39 +69,44 @@ class Session:
                 yield Judgement(findings=(deep.UNAVAILABLE,))
 
     def _should_have(self, op: str) -> bool:
-        compiled_out = op == "FLASH_ATTN_EXT" and self.cell.flags.get("GGML_CUDA_FA") == "OFF"
+        switch = audit_facts().ops[op].switch
+        compiled_out = switch is not None and as_boolean(self.record.defines.get(switch)) is False
         return op == "MUL_MAT" or (op in self.record.tree.ops and not compiled_out)
 
     def _run_op(self, trial: Trial, side: Side, env: Mapping[str, str]) -> Judgement:
         command = [*self.options.launcher, *op_command(self.workspace, self.ggml, side, trial.op)]
         for _ in range(max(self.options.repeat, 1)):
-            started = time.monotonic()
-            completed = self.workspace.run(command, env=env, timeout=self.options.timeout, on_line=self._log_foreign)
-            judgement = judge_op(trial, completed)
-            self._log_results(trial, judgement, time.monotonic() - started)
+            lines, completed, seconds = self._execute(command, env, self.options.timeout)
+            judgement = judge_op(trial, lines, completed)
+            self._log_results(trial, judgement, seconds)
             if judgement.findings:
                 break
         return judgement
 
     def _run_deep(self, program: Path, trial: Trial, backend: str, env: Mapping[str, str]) -> Judgement:
-        lines: list[str] = []  # all of them: the workspace keeps only the end
-
-        def keep(line: str) -> None:
-            lines.append(line)
-            self.log(line)
-
-        command = deep.deep_command(self.workspace, self.ggml, program, trial.op, backend, self.options.launcher)
-        started = time.monotonic()
+        device = backend.rstrip("0") + "0"  # in December 2023 the backend's own name had no number
+        files = self.artifacts / FILES
+        command = deep.deep_command(self.workspace, files, program, trial.op, device, self.options.launcher)
         # Thousands of cases take minutes, so the limit is the cell's.
-        completed = self.workspace.run(command, env=env, timeout=self.cell.timeout, on_line=keep)
-        seconds = time.monotonic() - started
-        judgement = deep.judge_deep(trial, backend, lines, completed, seconds)
+        lines, completed, seconds = self._execute(command, env, self.cell.timeout)
+        judgement = deep.judge_deep(trial, device, lines, completed, seconds)
         self._log_results(trial, judgement, seconds)
         return judgement
 
-    def _log_foreign(self, line: str) -> None:
-        if not line.startswith("smoke:\t"):
-            self.log(line)
+    def _execute(
+        self, command: Sequence[str], env: Mapping[str, str], timeout: float
+    ) -> tuple[list[str], Completed, float]:
+        """A workspace keeps only the end of the output, and AMD_LOG_LEVEL=3 writes far more: so take it as it comes."""
+        lines: list[str] = []
+
+        def keep(line: str) -> None:
+            lines.append(line)
+            if not line.startswith(MARK):
+                self.log(line)
+
+        started = time.monotonic()
+        completed = self.workspace.run(command, env=env, timeout=timeout, on_line=keep)
+        return lines, completed, time.monotonic() - started
 
     def _log_results(self, trial: Trial, judgement: Judgement, seconds: float) -> None:
         for result in judgement.results:

@@ -1,11 +1,10 @@
 """The smoke stage: one run on each model of GPU that matches the build, or else one on the CPU backend."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from threading import Event
 
 from orchestrator.core.cell import Cell
 from orchestrator.core.errors import BadInput
@@ -42,9 +41,9 @@ def smoke_build(
     options: SmokeOptions,
     log: LineSink,
     workspace: Workspace,
-    stop: Event | None = None,
+    stopped: Callable[[], bool] = lambda: False,
 ) -> list[SmokeRun]:
-    """`workspace` has the artifacts and no GPU. Setting `stop` ends a wait for a GPU."""
+    """`workspace` has the artifacts and no GPU. `stopped` can end a wait for a GPU."""
     if record.tree.ggml_headers is None:
         return []
     ggml = find_ggml(artifacts)
@@ -61,7 +60,7 @@ def smoke_build(
     runs = []
     for alike in models.values():
         with (
-            lease_any(list(alike), log, stop) as key,
+            lease_any(list(alike), log, stopped) as key,
             closing(engine.open(record.toolchain, alike[key].gpu.access)) as with_gpu,
         ):
             with_gpu.put(artifacts, ARTIFACTS)

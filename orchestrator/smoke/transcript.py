@@ -1,9 +1,11 @@
 """What one process of the smoke program said. templates/smoke/smoke.cpp writes these lines."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-_FACT = re.compile(r"smoke:\t(.*)")
+MARK = "smoke:\t"
+_FACT = re.compile(f"{MARK}(.*)")
 _RESULT = re.compile(r"result\t(-?(?:nan|inf|\d\.\d+e[+-]\d+))\t(host|device)\t(\d+\.\d+)")
 _BACKEND = re.compile(r"backend\t(.*)\t(\d+)")
 
@@ -28,9 +30,9 @@ class Transcript:
     done: bool = False
 
 
-def read_transcript(output: str) -> Transcript:
+def read_transcript(lines: Iterable[str]) -> Transcript:
     transcript = Transcript()
-    for fact in map(str.strip, _FACT.findall(output)):
+    for fact in (found[1].strip() for found in map(_FACT.search, lines) if found):
         if backend := _BACKEND.fullmatch(fact):
             transcript.backend, transcript.devices = backend[1], int(backend[2])
         elif fact in ("no-backend", "no-device"):
@@ -51,4 +53,4 @@ def read_transcript(output: str) -> Transcript:
 
 def evidence(output: str, lines: int = 30) -> str:
     """The end of the output without the program's own lines, which the results already hold."""
-    return "\n".join(_FACT.sub("", output).strip().replace("\n\n", "\n").splitlines()[-lines:])
+    return "\n".join([line for line in _FACT.sub("", output).splitlines() if line.strip()][-lines:])
