@@ -31,6 +31,8 @@ class RunOptions:
     enforce_checks: bool = True
     """False turns what `check` foresees into warnings, so that the failure itself can be seen."""
     require_gpu: bool = False
+    keep_results: bool = True
+    """False for trials, which must not pass for a cell's latest result or enter its history."""
     device_cache: bool = True
     remote_cache: str | None = field(default=None, repr=False)
     network: str | None = None

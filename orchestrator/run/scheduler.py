@@ -4,10 +4,11 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from orchestrator.core.cell import Cell
-from orchestrator.core.result import Result
+from orchestrator.core.errors import ToolError
+from orchestrator.core.result import Result, Status
+from orchestrator.run.history import History
 from orchestrator.run.observer import Observer
 from orchestrator.run.options import RunOptions
 from orchestrator.run.pipeline import CellRun
@@ -111,6 +112,14 @@ class _Scheduler:
 
     def _finish(self, result: Result) -> None:
         self._results[result.id] = result
+        stopped_early = result.status is Status.SKIPPED and not result.cell.skip
+        if self._services.options.keep_results and not stopped_early:
+            self._keep(result)
         self._observer.finished(result)
-        with suppress(OSError):  # on a full disk the result is still printed
+
+    def _keep(self, result: Result) -> None:
+        try:
             self._services.store.keep_result(result)
+            History.of(self._services.home).record([result])
+        except (OSError, ToolError) as error:  # the result is still printed
+            self._observer.noted(result.id, f"The result could not be stored: {error}")
