@@ -4,16 +4,18 @@ from pathlib import Path, PurePosixPath
 
 from orchestrator.audit.checks import blas, files, flags, kernels, targets
 from orchestrator.audit.checks.loading import check_loading
-from orchestrator.audit.coverage import is_complete, targets_in
+from orchestrator.audit.checks.rocwmma import check_rocwmma
+from orchestrator.audit.coverage import is_complete, is_cuda_target, targets_in
 from orchestrator.audit.facts import Inventory
 from orchestrator.audit.loader import ask_loader
 from orchestrator.audit.reader import read_folder
+from orchestrator.audit.wording import errors_first
 from orchestrator.catalog.audit import audit_facts
 from orchestrator.core import artifacts as layout
 from orchestrator.core.base import Frozen
 from orchestrator.core.cell import Cell
 from orchestrator.core.facts import BuildRecord
-from orchestrator.core.findings import Finding, Severity
+from orchestrator.core.findings import Finding
 from orchestrator.engines.protocol import Workspace
 
 
@@ -27,29 +29,28 @@ class Audit(Frozen):
 def audit_build(cell: Cell, record: BuildRecord, artifacts: Path, workspace: Workspace) -> Audit:
     """The workspace has a copy of the artifacts at `artifacts`. What `check_configuration` finds is not repeated."""
     inventory = read_folder(artifacts / layout.FILES)
-    held = [
-        target for target in targets_in(inventory) if target.startswith(("sm_", "compute_")) == (cell.backend == "cuda")
-    ]
-    present = tuple(target for target in held if is_complete(inventory, target))
-    ineffective = _ineffective_flags(cell, artifacts)
-    findings = [
-        *files.check_readable(inventory),
-        *(flags.ignored(cell, name, proof) for name, proof in ineffective.items()),
-        *(_device_code(cell, record, inventory, held, ineffective) if held else [_cpu_only(cell, record, inventory)]),
-        *files.check_architecture(inventory, record.toolchain.machine),
-        *_loading(inventory, record.toolchain.machine, workspace),
-    ]
+    held = [target for target in targets_in(inventory) if is_cuda_target(target) == (cell.backend == "cuda")]
+    findings = files.check_readable(inventory)
+    if held:
+        ineffective = _ineffective_flags(cell, record, artifacts)
+        findings += [flags.ignored(cell, name, proof) for name, proof in ineffective.items()]
+        findings += _device_code(cell, record, inventory, held, ineffective)
+    elif not findings:
+        findings.append(_cpu_only(cell, record, inventory))
+    findings += files.check_architecture(inventory, record.toolchain.machine)
+    findings += _loading(cell, inventory, record.toolchain.machine, workspace)
     return Audit(
-        present=present, findings=tuple(sorted(findings, key=lambda each: each.severity is not Severity.ERROR))
+        present=tuple(target for target in held if is_complete(inventory, target)), findings=errors_first(findings)
     )
 
 
-def _ineffective_flags(cell: Cell, artifacts: Path) -> dict[str, str]:
+def _ineffective_flags(cell: Cell, record: BuildRecord, artifacts: Path) -> dict[str, str]:
     def text(name: str) -> str:
         path = artifacts / name
-        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
-    unapplied = flags.unapplied_flags(cell, text(layout.COMPILE_COMMANDS))
+    # The catalog's macros are ggml's; another project may give an option of the same name another meaning.
+    unapplied = flags.unapplied_flags(cell, text(layout.COMPILE_COMMANDS)) if record.tree.ops else {}
     return unapplied | flags.overridden_flags(cell, text(layout.CMAKE_CACHE))
 
 
@@ -74,9 +75,12 @@ def _device_code(
         findings.append(targets.describe_default(held))
     built = [target for target in named or held if is_complete(inventory, target) and target.startswith("gfx")]
     findings += kernels.check_kernels(inventory, built, _expected_ops(record))
-    rocwmma = audit_facts().rocwmma.flag
-    if flags.as_boolean(cell.flags.get(rocwmma)) and rocwmma not in (*ineffective, *record.tree.unknown_flags):
-        findings += kernels.check_rocwmma(inventory, built)
+    rocwmma = audit_facts().rocwmma
+    if flags.as_boolean(cell.flags.get(rocwmma.flag)) and rocwmma.flag not in (
+        *ineffective,
+        *record.tree.unknown_flags,
+    ):
+        findings += check_rocwmma(inventory, built, has_flash_attention=rocwmma.op in record.tree.ops)
     # ggml always calls hipBLAS, though a static archive cannot say so.
     if blas.links_blas(inventory) or (record.tree.ops and not any(each.loadable for each in inventory.binaries)):
         findings += blas.check_blas(built, record.toolchain.rocblas_targets)
@@ -89,8 +93,9 @@ def _expected_ops(record: BuildRecord) -> list[str]:
     return [op for op in record.tree.ops if op in known and op not in switched_off]
 
 
-def _loading(inventory: Inventory, machine: str, workspace: Workspace) -> list[Finding]:
+def _loading(cell: Cell, inventory: Inventory, machine: str, workspace: Workspace) -> list[Finding]:
     loadable = [binary for binary in inventory.binaries if binary.loadable]
     native = [binary.name for binary in loadable if binary.machine == machine]
     foreign = [PurePosixPath(binary.name).name for binary in loadable if binary.machine != machine]
-    return check_loading(ask_loader(workspace, f"{workspace.root}/artifacts/{layout.FILES}", native), foreign)
+    report = ask_loader(workspace, f"{workspace.root}/artifacts/{layout.FILES}", native, cell.env)
+    return check_loading(report, foreign)

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import product
 
-from orchestrator.audit.facts import Binary, Bundle, Inventory
+from orchestrator.audit.facts import Bundle, Inventory
 from orchestrator.catalog.gpus import generic_members, runs_on
 from orchestrator.core.errors import BadInput
 from orchestrator.core.targets import TargetId
 
-_CUDA_TARGET = re.compile(r"(sm|compute)_(\d+)(\d)[a-z]?")
+_CUDA_TARGET = re.compile(r"(sm|compute)_(\d{1,9})(\d)[a-z]?")
 
 
 def is_cuda_target(target: str) -> bool:
@@ -48,8 +48,11 @@ def _units(inventory: Inventory) -> list[tuple[str, list[Bundle]]]:
     Device code in files of its own is loaded by name, one file for each target, and NVIDIA's static libraries bring
     fat binaries with lists of their own. Neither is held to this rule.
     """
-    embedding: list[Binary] = [binary for binary in inventory.binaries if binary.machine]
-    return [(binary.name, [bundle for bundle in binary.bundles if not bundle[0].is_cuda]) for binary in embedding]
+    return [
+        (binary.name, [bundle for bundle in binary.bundles if not is_cuda_target(bundle[0].target)])
+        for binary in inventory.binaries
+        if binary.machine
+    ]
 
 
 def _holds(bundle: Bundle, wanted: str) -> bool:

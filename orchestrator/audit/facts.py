@@ -12,12 +12,8 @@ class Kernel(NamedTuple):
 class CodeObject(NamedTuple):
     target: str
     """An AMDGPU target id; for CUDA, sm_90 (machine code) or compute_90 (PTX)."""
-    kernels: tuple[Kernel, ...] = ()
-    """Empty also where the code is not AMDGPU machine code."""
-
-    @property
-    def is_cuda(self) -> bool:
-        return self.target.startswith(("sm_", "compute_"))
+    kernels: tuple[Kernel, ...] | None = None
+    """None where the code is not AMDGPU machine code: bitcode, SPIR-V or CUDA's."""
 
 
 Bundle = tuple[CodeObject, ...]
@@ -46,3 +42,6 @@ class Inventory(NamedTuple):
 
     def code_objects(self) -> list[CodeObject]:
         return [code for binary in self.binaries for bundle in binary.bundles for code in bundle]
+
+    def kernel_symbols(self) -> set[str]:
+        return {kernel.symbol for code in self.code_objects() for kernel in code.kernels or ()}

@@ -1,7 +1,7 @@
 """Asking the toolchain's own dynamic loader what each binary would load, without running any of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from orchestrator.core.errors import MachineError
 from orchestrator.engines.protocol import Workspace
 
 _TIMEOUT = 600
-_BATCH = 25  # keeps the output of one command far below what a workspace retains
 # The binaries' run paths name the build folder, which is gone, so their own folders stand in.
 # An extension module gets its Py symbols from the interpreter; they would crowd out the real ones.
 _SCRIPT = r"""
@@ -22,8 +21,9 @@ for file; do
   echo "@file"
   report=$(LC_ALL=C LD_LIBRARY_PATH="${file%/*}:$own${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" ldd -r "$file" 2>&1)
   echo "@status $?"
-  printf '%s\n' "$report" | grep -v '^undefined symbol: _\{0,1\}Py[A-Z_]' | head -n 300
-  printf '%s\n' "$report" | sed -n 's/.* => \(.*\) (0x[0-9a-f]*)$/\1/p' | tr '\n' '\0' | xargs -0r readlink -f | sed 's/^/@real /'
+  printf '%s\n' "$report" | grep -v '^undefined symbol: _\{0,1\}Py[A-Z_]'
+  printf '%s\n' "$report" | sed -n 's/.* => \(.*\) (0x[0-9a-f]*)$/\1/p' |
+    tr '\n' '\0' | xargs -0r readlink -f | sed 's/^/@real /'
 done
 """
 _NOT_FOUND = re.compile(r"^\s*(\S+) => not found$", re.MULTILINE)
@@ -51,26 +51,23 @@ class LoaderReport(NamedTuple):
     """The HIP runtime of the installation that the toolchain compiles with."""
 
 
-def ask_loader(workspace: Workspace, folder: str, names: Sequence[str]) -> LoaderReport:
+def ask_loader(workspace: Workspace, folder: str, names: Sequence[str], env: Mapping[str, str]) -> LoaderReport:
+    if not names:
+        return LoaderReport()
     own_folders = ":".join(dict.fromkeys(str(PurePosixPath(folder, name).parent) for name in names))
-    loadings: list[Loading] = []
-    runtime = None
-    for start in range(0, len(names), _BATCH):
-        batch = names[start : start + _BATCH]
-        paths = [f"{folder}/{name}" for name in batch]
-        done = workspace.run(["sh", "-c", _SCRIPT, "sh", own_folders, *paths], timeout=_TIMEOUT)
-        preamble, *reports = re.split(r"^@file\n", done.output, flags=re.MULTILINE)
-        if not done.ok or len(reports) != len(batch):
-            raise MachineError(
-                f"The loader could not be asked about the build: {done.output[-300:].strip() or 'it timed out'}",
-                fix="The toolchain needs glibc's ldd, and the usual grep, sed, xargs and readlink.",
-            )
-        runtime = next(iter(_tagged("runtime", preamble)), None)
-        loadings += map(parse_loading, batch, reports)
-    return LoaderReport(tuple(loadings), runtime)
+    command = ["sh", "-c", _SCRIPT, "sh", own_folders, *(f"{folder}/{name}" for name in names)]
+    lines: list[str] = []
+    done = workspace.run(command, env=env, timeout=_TIMEOUT, on_line=lines.append)
+    preamble, *reports = re.split(r"^@file\n", "\n".join(lines), flags=re.MULTILINE)
+    if not done.ok or len(reports) != len(names):
+        raise MachineError(
+            f"ldd failed on the build: {'it timed out' if done.timed_out else done.output[-300:]}",
+            fix="The toolchain needs glibc's ldd, and the usual grep, sed, xargs and readlink.",
+        )
+    return LoaderReport(tuple(map(_parse, names, reports)), next(iter(_tagged("runtime", preamble)), None))
 
 
-def parse_loading(name: str, report: str) -> Loading:
+def _parse(name: str, report: str) -> Loading:
     refused = _REFUSED.search(report)
     libraries = _tagged("real", report)
     refusal = refused[1] if refused else None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -31,8 +31,10 @@ def read_file(name: str, file: IO[bytes]) -> tuple[Binary, ...]:
 
 def read_folder(folder: Path) -> Inventory:
     binaries: list[Binary] = []
-    unreadable = []
-    for path in _files(folder):
+    closed_folders: list[OSError] = []
+    paths = _files(folder, closed_folders.append)
+    unreadable = [Unreadable(os.path.relpath(fault.filename, folder), str(fault.strerror)) for fault in closed_folders]
+    for path in paths:
         name = path.relative_to(folder).as_posix()
         try:
             with path.open("rb") as file:
@@ -42,10 +44,10 @@ def read_folder(folder: Path) -> Inventory:
     return Inventory(tuple(binaries), tuple(unreadable))
 
 
-def _files(folder: Path) -> list[Path]:
+def _files(folder: Path, on_error: Callable[[OSError], None]) -> list[Path]:
     """Each file once: by its own name if it is in the folder, else by a link to it."""
     paths = []
-    for parent, folders, files in os.walk(folder):
+    for parent, folders, files in os.walk(folder, onerror=on_error):
         folders[:] = [name for name in folders if not _COMPILER_PROBES.search(f"{parent}/{name}")]
         paths += [path for name in files if (path := Path(parent, name)).is_file()]
     links_first = sorted(paths, key=lambda path: (not path.is_symlink(), path))

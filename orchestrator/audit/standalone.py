@@ -10,9 +10,10 @@ from typing import IO
 
 from orchestrator.audit.checks import files, kernels, targets
 from orchestrator.audit.coverage import is_complete, is_cuda_target, targets_in
-from orchestrator.audit.facts import Inventory
+from orchestrator.audit.facts import Binary, Inventory
 from orchestrator.audit.formats.region import Damaged
 from orchestrator.audit.reader import is_binary, read_file, read_folder
+from orchestrator.audit.wording import errors_first
 from orchestrator.core.base import Frozen
 from orchestrator.core.errors import BadInput
 from orchestrator.core.findings import Finding, Severity
@@ -46,17 +47,15 @@ def audit_path(path: Path, wanted: Sequence[str] = ()) -> PathAudit:
     return PathAudit(
         targets=targets_in(inventory),
         missing_targets=tuple(target for target in canonical if not is_complete(inventory, target)),
-        findings=tuple(sorted(_judge(inventory, canonical), key=lambda each: each.severity is not Severity.ERROR)),
-        files=tuple(
-            AuditedFile(
-                name=binary.name,
-                targets=targets_in(Inventory((binary,))),
-                bundles=len(binary.bundles),
-                kernels=len({kernel.symbol for bundle in binary.bundles for code in bundle for kernel in code.kernels}),
-            )
-            for binary in inventory.binaries
-            if binary.bundles
-        ),
+        findings=errors_first(_judge(inventory, canonical)),
+        files=tuple(_describe(binary) for binary in inventory.binaries if binary.bundles),
+    )
+
+
+def _describe(binary: Binary) -> AuditedFile:
+    alone = Inventory((binary,))
+    return AuditedFile(
+        name=binary.name, targets=targets_in(alone), bundles=len(binary.bundles), kernels=len(alone.kernel_symbols())
     )
 
 
@@ -65,7 +64,7 @@ def _judge(inventory: Inventory, wanted: Sequence[str]) -> list[Finding]:
     held = targets_in(inventory)
     if not held:
         fix = "Audit the whole folder, since the kernels may be in a library beside it, or build again with HIP on."
-        return [*findings, targets.no_device_code(inventory, fix)]
+        return findings or [targets.no_device_code(inventory, fix)]
     if wanted:
         findings += targets.check_targets(inventory, wanted)
     else:
@@ -78,26 +77,29 @@ def _judge(inventory: Inventory, wanted: Sequence[str]) -> list[Finding]:
 
 
 def _inventory(path: Path) -> Inventory:
-    if path.is_dir():
-        return read_folder(path)
+    if str(path) == "-":
+        return _read_one("standard input", sys.stdin.buffer)
     try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            if file.seekable():
-                return _read_one(str(path), file)
-            with TemporaryFile() as copy:
-                shutil.copyfileobj(file, copy)
-                return _read_one(str(path), copy)
-    except (FileNotFoundError, NotADirectoryError, PermissionError) as fault:
+        file = path.open("rb")
+    except IsADirectoryError:
+        return read_folder(path)
+    except OSError as fault:
         raise BadInput(f"{path} cannot be read: {fault.strerror}", fix=_KINDS) from fault
+    with file:
+        return _read_one(str(path), file)
 
 
 def _read_one(name: str, file: IO[bytes]) -> Inventory:
-    file.seek(0)
     head = file.read(64)
     if not is_binary(head):
         raise BadInput(f"{name} is {'no binary of a known kind' if head else 'empty'}", fix=_KINDS)
     try:
-        return Inventory(read_file(Path(name).name, file))
+        if file.seekable():
+            return Inventory(read_file(Path(name).name, file))
+        with TemporaryFile() as copy:
+            copy.write(head)
+            shutil.copyfileobj(file, copy)
+            return Inventory(read_file(Path(name).name, copy))
     except Damaged as fault:
         fix = "Build, copy or download it again."
         raise BadInput(f"{name} cannot be read: {fault}", fix=fix, cause="damaged-binary") from fault

@@ -1,6 +1,8 @@
-"""Lists that stay readable when a library has hundreds of anything."""
+"""Reports that stay readable when a library has hundreds of anything."""
 
 from collections.abc import Iterable
+
+from orchestrator.core.findings import Finding
 
 _SHOWN = 6
 
@@ -13,3 +15,7 @@ def some(items: Iterable[str], separator: str = ", ") -> str:
 
 def some_lines(items: Iterable[str]) -> str:
     return some(items, "\n")
+
+
+def errors_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: not finding.blocks))

@@ -17,6 +17,7 @@ class OpKernels(Frozen):
 
 class Rocwmma(Frozen):
     flag: str
+    op: str
     kernels: Pattern[str]
 
 

@@ -19,7 +19,7 @@ def check_blas(targets: Sequence[str], installed: Sequence[str] | None) -> list[
             Finding(
                 cause="rocblas-unchecked",
                 severity=Severity.WARNING,
-                message="The build needs rocBLAS, and the GPUs that this installation has kernels for cannot be listed.",
+                message="The build needs rocBLAS, and the GPUs that it has kernels for cannot be listed.",
                 evidence="The toolchain has no Tensile library folder that names its targets.",
                 fix="Run the cell on a matching GPU, where the smoke test calls rocBLAS.",
             )
@@ -44,8 +44,6 @@ def check_blas(targets: Sequence[str], installed: Sequence[str] | None) -> list[
 def _fix(processor: str, installed: Sequence[str]) -> str:
     fix = f"Use a ROCm whose rocBLAS was built for {processor}"
     gpu = known_gpus().get(processor)
-    if gpu and gpu.override:
-        major, minor, stepping = map(int, gpu.override.split("."))
-        if (imitated := f"gfx{major}{minor:x}{stepping:x}") in installed:
-            return f"{fix}, or build for {imitated} and run with HSA_OVERRIDE_GFX_VERSION={gpu.override}."
+    if gpu and gpu.override in installed:
+        return f"{fix}, or build for {gpu.override} and run with HSA_OVERRIDE_GFX_VERSION={gpu.override_version}."
     return f"{fix}."

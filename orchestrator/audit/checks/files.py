@@ -25,7 +25,7 @@ def check_architecture(inventory: Inventory, machine: str) -> list[Finding]:
     return [
         Finding(
             cause="wrong-architecture-library",
-            message=f"Some binaries are for another CPU architecture than {machine}, and cannot be loaded with the rest.",
+            message=f"Some binaries are for a CPU other than {machine}, and cannot be loaded with the rest.",
             evidence=some_lines(f"{binary.name}: {binary.machine}" for binary in foreign),
             fix=f"Build them for {machine}; look for a prebuilt file that the project copies in.",
         )

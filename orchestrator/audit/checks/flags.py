@@ -13,7 +13,8 @@ from orchestrator.core.findings import Finding, Severity
 _UNUSED_WARNING = "Manually-specified variables were not used by the project"
 _CONFIGURED = "Build files have been written to"
 _ON_ITS_OWN_LINE = re.compile(r"[\w.+/-]+")
-_CACHE_ENTRY = re.compile(r"^([\w.+-]+):[A-Z]+=(.*?)\r?$", re.MULTILINE)
+# CMake rewrites paths, so they are not compared.
+_CACHE_ENTRY = re.compile(r"^([\w.+-]+):(?:BOOL|STRING|INTERNAL)=(.*)$", re.MULTILINE)
 _MACRO = re.compile(r"(?:^|\s)-D\s*(\w+)")
 
 
@@ -90,13 +91,20 @@ def unconfirmed_flags(tree: Tree, unread: Mapping[str, str]) -> list[Finding]:
 
 
 def overridden_flags(cell: Cell, cmake_cache: str) -> dict[str, str]:
-    """An entry in the cache proves nothing, since unused flags are there too. The opposite value does."""
+    """An entry in the cache proves nothing, since unused flags are there too. Another value does."""
     cached = dict(_CACHE_ENTRY.findall(cmake_cache))
     return {
         name: f"The project forced it: CMakeCache.txt has {name}={cached[name]}"
         for name, value in cell.flags.items()
-        if {as_boolean(value), as_boolean(cached.get(name))} == {True, False}
+        if name in cached and not _survives(value, cached[name])
     }
+
+
+def _survives(given: str, cached: str) -> bool:
+    """A project may add to a value, as to a list of compiler flags."""
+    if as_boolean(given) is not None and as_boolean(cached) is not None:
+        return as_boolean(given) == as_boolean(cached)
+    return set(re.findall(r"\w+", given.lower())) <= set(re.findall(r"\w+", cached.lower()))
 
 
 def unapplied_flags(cell: Cell, compile_commands: str) -> dict[str, str]:

@@ -1,19 +1,18 @@
-"""Does each target have real kernels for ggml's ops, and did rocWMMA reach any of them?"""
+"""Does each target have real kernels for ggml's ops?"""
 
 from collections.abc import Iterable, Sequence
 from re import Pattern
 
 from orchestrator.audit.coverage import is_code_for
-from orchestrator.audit.facts import Inventory, Kernel
+from orchestrator.audit.facts import CodeObject, Inventory, Kernel
 from orchestrator.audit.wording import some_lines
 from orchestrator.catalog.audit import OpKernels, audit_facts
-from orchestrator.catalog.gpus import gpus_of
 from orchestrator.core.findings import Finding, Severity
 
 
 def ops_in(inventory: Inventory) -> list[str]:
     """The ops that the binaries have kernels for, on any target."""
-    symbols = {kernel.symbol for code in inventory.code_objects() for kernel in code.kernels}
+    symbols = inventory.kernel_symbols()
     return [op for op, known in audit_facts().ops.items() if any(map(known.kernels.search, symbols))]
 
 
@@ -25,17 +24,41 @@ def check_kernels(
     for op in ops:
         known = audit_facts().ops[op]
         for target in targets:
-            kernels = _kernels(inventory, target, known.kernels)
-            if not kernels:
-                findings.append(_absent(op, known, target))
-            elif all(kernel.stub for kernel in kernels):
+            code = _code_for(inventory, target)
+            kernels = _matching(code, known.kernels)
+            if not all(kernel.stub for kernel in kernels):
+                continue
+            if kernels:
                 findings.append(_only_stubs(op, known, target, kernels, maybe_off))
+            elif any(each.kernels is None for each in code):
+                findings.append(_unchecked(op, target))
+            else:
+                findings.append(_absent(op, known, target))
     return findings
 
 
-def _kernels(inventory: Inventory, target: str, pattern: Pattern[str]) -> list[Kernel]:
-    code_objects = (code for code in inventory.code_objects() if is_code_for(code.target, target))
-    return [kernel for code in code_objects for kernel in code.kernels if pattern.search(kernel.symbol)]
+def working_kernels(inventory: Inventory, target: str, pattern: Pattern[str]) -> tuple[int, int]:
+    """Of the target's kernels that match: how many have a body, and how many there are."""
+    kernels = _matching(_code_for(inventory, target), pattern)
+    return sum(not kernel.stub for kernel in kernels), len(kernels)
+
+
+def _code_for(inventory: Inventory, target: str) -> list[CodeObject]:
+    return [code for code in inventory.code_objects() if is_code_for(code.target, target)]
+
+
+def _matching(code: list[CodeObject], pattern: Pattern[str]) -> list[Kernel]:
+    return [kernel for each in code for kernel in each.kernels or () if pattern.search(kernel.symbol)]
+
+
+def _unchecked(op: str, target: str) -> Finding:
+    return Finding(
+        cause="kernel-unchecked",
+        severity=Severity.WARNING,
+        message=f"Whether {target} has a kernel for {op} cannot be seen: the device code is not linked yet.",
+        evidence=f"The code for {target} is bitcode, as -fgpu-rdc leaves it in objects and static archives.",
+        fix="Have the build link a program or a shared library from it.",
+    )
 
 
 def _absent(op: str, known: OpKernels, target: str) -> Finding:
@@ -65,33 +88,3 @@ def _only_stubs(op: str, known: OpKernels, target: str, kernels: list[Kernel], m
         evidence=some_lines(kernel.symbol for kernel in kernels),
         fix=fix,
     )
-
-
-def check_rocwmma(inventory: Inventory, targets: Sequence[str]) -> list[Finding]:
-    """For a build that turned rocWMMA on."""
-    rocwmma = audit_facts().rocwmma
-    kernels = {target: _kernels(inventory, target, rocwmma.kernels) for target in targets}
-    idle = [target for target in targets if all(kernel.stub for kernel in kernels[target])]
-    findings = []
-    for target in idle:
-        evidence = f"{len(kernels[target])} rocWMMA kernels for {target}, none with a body"
-        gpus = gpus_of(target.partition(":")[0])
-        if gpus and not any(gpu.matrix for gpu in gpus):
-            reason, fix = "it has no matrix instructions", "To test rocWMMA, add a CDNA, RDNA3 or later target."
-        else:
-            reason = "ggml compiled its kernels out"
-            fix = "ggml does so for RDNA4 below rocWMMA 2.0 and for CDNA on 2.0.0: change ROCm, or drop the flag."
-            if len(idle) == len(targets):
-                message = f"{rocwmma.flag}=ON had no effect on {target}: {reason}."
-                findings.append(Finding(cause="flag-ignored", message=message, evidence=evidence, fix=fix))
-                continue
-        findings.append(
-            Finding(
-                cause="rocwmma-not-exercised",
-                severity=Severity.WARNING,
-                message=f"This build does not test rocWMMA on {target}: {reason}.",
-                evidence=evidence,
-                fix=fix,
-            )
-        )
-    return findings

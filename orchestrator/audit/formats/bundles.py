@@ -32,10 +32,6 @@ def read_bundles(region: Region, inflation: Inflation) -> Iterator[Bundle]:
         region = region.after(size)
 
 
-def is_device_entry(entry_id: str) -> bool:
-    return not entry_id.startswith("host-")
-
-
 def _read_plain(region: Region) -> tuple[Bundle, int]:
     magic, count = region.unpack("<24sQ", 0, "an offload bundle's header")
     if magic != PLAIN_MAGIC:
@@ -55,10 +51,11 @@ def _read_plain(region: Region) -> tuple[Bundle, int]:
         entry_id = raw_id.decode(errors="replace")
         if offset < end:
             raise Damaged("the entries of an offload bundle overlap")
-        content = region.part(offset, size, f"the code for {target_of(entry_id)}")
+        target = target_of(entry_id)
+        content = region.part(offset, size, f"the code for {target or entry_id}")
         end = offset + size
-        if is_device_entry(entry_id):
-            code_objects.append(read_code_object(content, target_of(entry_id)))
+        if target:
+            code_objects.append(read_code_object(content, target))
     return tuple(code_objects), end
 
 

@@ -7,7 +7,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Section
 
 from orchestrator.audit.facts import Binary, Bundle
-from orchestrator.audit.formats.bundles import PLAIN_MAGIC, is_device_entry, read_bundles
+from orchestrator.audit.formats.bundles import PLAIN_MAGIC, read_bundles
 from orchestrator.audit.formats.code_object import read_code_object, target_of
 from orchestrator.audit.formats.cuda_fatbin import read_fatbins
 from orchestrator.audit.formats.elf import open_elf, section_region
@@ -46,13 +46,12 @@ def _bundles(sections: list[tuple[Section, Region]], inflation: Inflation) -> It
         if section.name == ".hip_fatbin":
             yield from read_bundles(region, inflation)
         elif section.name == ".llvm.offloading":
-            yield read_offload_binaries(region)
+            yield from read_offload_binaries(region)
         elif section.name in (".nv_fatbin", "__nv_relfatbin"):
             yield from read_fatbins(region)
     # With -fgpu-rdc, the old driver gives each entry of the bundle a section of its own.
-    entries = [
-        (section.name.removeprefix(_ENTRY_SECTION), region)
+    yield tuple(
+        read_code_object(region, target)
         for section, region in sections
-        if section.name.startswith(_ENTRY_SECTION)
-    ]
-    yield tuple(read_code_object(region, target_of(entry)) for entry, region in entries if is_device_entry(entry))
+        if section.name.startswith(_ENTRY_SECTION) and (target := target_of(section.name))
+    )

@@ -8,6 +8,7 @@ from orchestrator.audit.formats.region import Damaged, Region
 
 ALLOWANCE = 256 << 20
 RATIO = 200
+LARGEST = 8 << 30
 _IN_MEMORY = 32 << 20
 
 
@@ -21,6 +22,8 @@ class Inflation:
     @contextmanager
     def spool(self, chunks: Iterable[bytes], declared: int, what: str) -> Iterator[Region]:
         """Collect what a decompressor yields, which must be exactly as long as its header declared."""
+        if declared > LARGEST:
+            raise Damaged(f"{what} would decompress to {declared >> 20} MiB; the limit is {LARGEST >> 20} MiB")
         self._used += declared
         if self._used > self._limit:
             raise Damaged(

@@ -25,7 +25,7 @@ class Region:
         return cls(file, 0, file.seek(0, io.SEEK_END))
 
     def part(self, offset: int, size: int, what: str) -> "Region":
-        if size < 0 or offset + size > self.size:
+        if offset < 0 or size < 0 or offset + size > self.size:
             raise Damaged(f"{what} is cut short: it ends at byte {offset + size} of {self.size}")
         return Region(self._file, self._start + offset, size)
 
