@@ -42,8 +42,9 @@ def extract_archive(archive: Path, destination: Path) -> None:
         except (*_DAMAGE, OSError) as error:
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 raise
+            reason = str(error).partition("\n")[0].rstrip(":") or "it ends early"
             raise BadInput(
-                f"{archive.name} is not a whole tar or zip archive: {str(error).splitlines()[0].rstrip(':')}",
+                f"The file is not a whole tar or zip archive: {reason}.",
                 fix="Check that it is the archive itself, not a web page or a part of it.",
                 cause="bad-archive",
             ) from error

@@ -8,9 +8,8 @@ from typing import Any
 
 import requests
 import urllib3
-from docker import APIClient
+from docker import APIClient, from_env
 from docker.errors import APIError, DockerException, create_api_error_from_http_exception
-from docker.utils import kwargs_from_env
 
 from orchestrator.core.errors import MachineError
 from orchestrator.core.secrets import without_credentials
@@ -24,8 +23,9 @@ _TRANSPORT_ERRORS = (HTTPException, requests.RequestException, urllib3.exception
 
 
 def connect() -> APIClient:
+    """To the engine that the `docker` command would use: DOCKER_HOST's, or else the current context's."""
     try:
-        client = APIClient(version="auto", timeout=_GREETING_SECONDS, max_pool_size=_CONNECTIONS, **kwargs_from_env())
+        client = from_env(version="auto", timeout=_GREETING_SECONDS, max_pool_size=_CONNECTIONS).api
     except (DockerException, ImportError, OSError, ValueError) as error:
         raise _unreachable(error) from error
     client.timeout = _PATIENCE_SECONDS
@@ -85,7 +85,7 @@ def explanation(error: APIError) -> str:
 
 
 def _address() -> str:
-    return without_credentials(os.environ.get("DOCKER_HOST") or "its default socket")
+    return without_credentials(os.environ.get("DOCKER_HOST") or "the current Docker context's address")
 
 
 def _unreachable(error: Exception) -> MachineError:

@@ -16,7 +16,7 @@ from docker import APIClient
 from docker.errors import APIError, DockerException, NotFound
 from docker.types import CancellableStream
 from docker.utils import parse_repository_tag
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from orchestrator.catalog.platforms import Platform
 from orchestrator.core.errors import BadInput, MachineError
@@ -30,6 +30,7 @@ from orchestrator.engines.images import IMAGE_LABEL, bootstrapped_tag, platform_
 from orchestrator.engines.output import Output
 from orchestrator.engines.processes import Processes
 from orchestrator.engines.protocol import LineSink
+from orchestrator.engines.waiting import holding
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _INSTALLER_ERROR = re.compile(r"^(?:E: |Err:|Error: |ERROR: |error: |curl: ).*", re.MULTILINE)
@@ -98,22 +99,17 @@ class Images:
         """One maker at a time. All homes share the engine's images, so the lock is outside the home."""
         digest = hashlib.sha256(name.encode()).hexdigest()[:16]
         lock = FileLock(Path(tempfile.gettempdir()) / f"rocm-matrix-{os.getuid()}-{digest}.lock")
-        if not _acquired(lock, 0):
-            log(f"Waiting for {name}, which another cell is making")
-            while not _acquired(lock, 0.2):
-                self._check_aborted()
-        try:
+        with holding(lock, self._aborted, lambda: log(f"Waiting for {name}, which another cell is making")):
             self._check_aborted()
             if name in self._failures:
                 raise self._failures[name]
-            yield
-        except MachineError as error:
-            self._check_aborted()
-            # The other cells of this run need not wait for the same failure again.
-            self._failures[name] = error
-            raise
-        finally:
-            lock.release()
+            try:
+                yield
+            except MachineError as error:
+                self._check_aborted()
+                # The other cells of this run need not wait for the same failure again.
+                self._failures[name] = error
+                raise
 
     def _fetch_base(self, platform: Platform, log: LineSink) -> str:
         try:
@@ -208,12 +204,6 @@ class Images:
     def _check_aborted(self) -> None:
         if self._aborted.is_set():
             raise interrupted()
-
-
-def _acquired(lock: FileLock, seconds: float) -> bool:
-    with suppress(Timeout):
-        lock.acquire(timeout=seconds)
-    return lock.is_locked
 
 
 def _hang_up(response: requests.Response) -> None:

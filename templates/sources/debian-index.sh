@@ -13,6 +13,7 @@ for suite in stable stable-backports testing; do
   echo "deb-src [signed-by=$keyring] $mirror $suite main"
 done > sources.list
 # A mirror may be a dated snapshot, whose index has expired. Signatures are still checked.
+# In a container with no capabilities, apt cannot change to its own user.
 cat > apt.conf <<END
 Dir::Etc::SourceList "$PWD/sources.list";
 Dir::Etc::SourceParts "$PWD/parts";
@@ -20,6 +21,7 @@ Dir::State::Lists "$PWD/lists";
 Dir::Cache "$PWD";
 Acquire::Check-Valid-Until "false";
 Acquire::Retries "3";
+APT::Sandbox::User "$(id -un)";
 APT::Update::Error-Mode "any";
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;

@@ -6,8 +6,9 @@ An entry is `sources/<key>/{tree/, seal}`. It appears by one rename, so it is wh
 import hashlib
 import json
 import os
+import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from orchestrator.core.digest import digest_folder, walk_files
 from orchestrator.core.facts import SourcePin
 from orchestrator.core.home import Home, write_atomically
 from orchestrator.engines.protocol import LineSink
+from orchestrator.engines.waiting import holding
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,17 @@ def cache_key(*parts: object) -> str:
 
 
 class SourceCache:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, aborted: threading.Event) -> None:
         self.home = home
+        self._aborted = aborted
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        return holding(self.home.lock(name), self._aborted)
 
     def tree(self, key: str, make: Callable[[Path], Path], log: LineSink) -> Fetched:
         """The tree under this key. Unless it is there and intact, `make` writes it in a scratch folder."""
         entry = self.home.folder("sources") / key
-        with self.home.lock(f"source-{key}"):
+        with self.lock(f"source-{key}"):
             if found := self._intact(entry):
                 return found
             with self.home.scratch() as scratch:
@@ -55,7 +61,7 @@ class SourceCache:
     ) -> SourcePin:
         """Resolve a ref that cannot move only once. `lasts` has the last word on whether it can."""
         path = self.home.folder("pins") / f"{key}.json"
-        with self.home.lock(f"pin-{key}"):
+        with self.lock(f"pin-{key}"):
             with suppress(OSError, ValueError):
                 return SourcePin.model_validate_json(path.read_bytes())
             pin = resolve()

@@ -54,7 +54,7 @@ def _check_out_one(
             repository.fetch(*ALL_REFS)
         if not repository.commit(commit):
             raise not_found(f"{public_url(url)} has no commit {commit}.", "Check the commit, and the fork that has it.")
-        tree = f"{commit}:{inside}" if inside else commit
+        tree = f"{commit}:{inside}"
         if repository.attempt("ls-tree", tree).returncode:
             raise not_found(f"Commit {commit[:12]} has no folder {inside!r}.", "Use a commit that has it.")
         repository.export(tree, destination)

@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 from orchestrator.build.sources.cache import SourceCache
 from orchestrator.core.errors import BadInput, MachineError
 from orchestrator.core.facts import Toolchain
+from orchestrator.engines.commands import interrupted
 from orchestrator.engines.protocol import Access, LineSink, Workspace
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ class Context:
 
     def stop_if_aborted(self) -> None:
         if self.aborted.is_set():
-            raise MachineError("Fetching the source was interrupted.", fix="Run again.", cause="interrupted")
+            raise interrupted()
 
     def retrying(self, what: str, attempt: Callable[[], T]) -> T:
         delays = list(RETRY_DELAYS)

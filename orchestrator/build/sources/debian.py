@@ -68,7 +68,7 @@ def is_patched(pin: SourcePin) -> bool:
 
 
 def choose(package: str, versions: list[DebianSource], ref: str | None) -> SourcePin:
-    wanted = (ref or versions[-1].version).removeprefix("v")
+    wanted = (ref or versions[-1].upstream_version).removeprefix("v")
     for found in reversed(versions):
         if wanted in (found.version, found.version.split(":", 1)[-1]):
             return _pin(found, patched=True)

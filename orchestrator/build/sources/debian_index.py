@@ -37,9 +37,8 @@ def find_versions(context: Context, package: str) -> list[DebianSource]:
     """Oldest first. The answer is kept for a few minutes, so that the processes of one run share it."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]{1,100}", package):
         raise not_found(f"{package!r} cannot be the name of a Debian package.", "Check the package's name.")
-    home = context.cache.home
-    kept = home.folder("pins") / f"debian-{package}.txt"
-    with home.lock(f"debian-{package}"):
+    kept = context.cache.home.folder("pins") / f"debian-{package}.txt"
+    with context.cache.lock(f"debian-{package}"):
         with suppress(OSError, ValueError):
             if 0 <= time.time() - kept.stat().st_mtime < _FRESH_SECONDS:
                 return parse_index(kept.read_text(encoding="utf-8"))

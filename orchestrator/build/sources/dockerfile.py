@@ -7,6 +7,7 @@ from urllib.parse import quote as percent_encode
 from orchestrator.build.quoting import comment, json_form, literal_word, run_instruction
 from orchestrator.build.sources import debian
 from orchestrator.build.sources.archive import archive_url
+from orchestrator.build.sources.folder import MARKS_OF_A_TOOL, NEVER_SOURCE
 from orchestrator.build.sources.git import ref_names
 from orchestrator.build.sources.urls import file_name, local_path, public_url
 from orchestrator.core.cell import Source
@@ -14,6 +15,7 @@ from orchestrator.core.errors import MachineError
 from orchestrator.core.facts import SourcePin
 
 _DOWNLOAD, _UNPACKED, _CONTEXT, _CLONE = (f"/tmp/source-{name}" for name in ("archive", "files", "context", "clone"))
+_REMOVE_FOUND = "-prune -exec rm -rf {} +"
 # zipfile alone would lose links and the executable bit.
 _UNZIP = """import os, stat, sys, zipfile
 archive = zipfile.ZipFile(sys.argv[1])
@@ -92,12 +94,12 @@ def _unpack_command(name: str) -> str:
 
 
 def _folder(folder: str, destination: str) -> list[str]:
+    made_by_a_tool = " -o ".join(f"-exec test -e {{}}/{name} ';'" for name in MARKS_OF_A_TOOL)
     tidy = _run(
         f"cd {_CONTEXT}",
         "if [ -d .git ]; then git -c core.fsmonitor=false clean -fdXq; fi",
-        "find . -type d -exec test -e {}/CMakeCache.txt ';' ! -exec test -e {}/CMakeLists.txt ';' "
-        "! -name . -prune -exec rm -rf {} +",
-        "find . '(' -name .git -o -name CMakeCache.txt -o -name CMakeFiles ')' -prune -exec rm -rf {} +",
+        f"find . -mindepth 1 -type d '(' {made_by_a_tool} ')' ! -exec test -e {{}}/CMakeLists.txt ';' {_REMOVE_FOUND}",
+        f"find . '(' {' -o '.join(f'-name {name}' for name in NEVER_SOURCE)} ')' {_REMOVE_FOUND}",
         f"cd / && {_make_way(destination)} && mv {_CONTEXT} {quote(destination)}",
     )
     return [_context_note(folder), f"COPY . {_CONTEXT}", tidy]
@@ -122,7 +124,7 @@ def _git(location: str, ref: str | None, pin: SourcePin | None, destination: str
         """{ git fetch -q --depth 1 -- origin "$ref" && ref=FETCH_HEAD || git fetch -q origin '+refs/*:refs/all/*'; }""",
         'commit=$(git rev-parse --verify --end-of-options "$ref^{commit}")',
         'git checkout -q "$commit" && git submodule -q update --init --recursive',
-        "find . -name .git -prune -exec rm -rf {} +",
+        f"find . -name .git {_REMOVE_FOUND}",
         f"cd / && {_make_way(destination)} && mv {quote(str(tree))} {quote(destination)}",
     )
     return [*lines, fetch]

@@ -16,7 +16,9 @@ from orchestrator.core.errors import BadInput, MachineError
 from orchestrator.core.facts import SourcePin
 
 _Files = list[tuple[str, os.stat_result]]
-_NEVER_SOURCE = {".git", ".nox", "CMakeCache.txt", "CMakeFiles"}
+NEVER_SOURCE = (".git", ".nox", "CMakeCache.txt", "CMakeFiles")
+MARKS_OF_A_TOOL = ("CMakeCache.txt", "pyvenv.cfg")
+"""A folder that holds one of these, and no CMakeLists.txt, is not source either."""
 _ATTEMPTS = 3
 
 
@@ -48,21 +50,22 @@ def releases(context: Context, source: Source) -> list[str]:
 
 def _pin_now(context: Context, folder: Path) -> SourcePin:
     try:
-        digest = digest_files(folder, _source_files(context, folder))
+        files = _source_files(context, folder)
+        digest = digest_files(folder, files)
     except PermissionError as error:
         raise BadInput(f"Cannot read {error.filename}.", fix="Make it readable, or have git ignore it.") from error
     except FileNotFoundError as error:
         raise _changed(folder) from error
-    _snapshot(context, folder, digest)
+    _snapshot(context, folder, digest, files)
     return SourcePin(revision=digest, sha256=digest)
 
 
-def _snapshot(context: Context, folder: Path, digest: str) -> Fetched:
+def _snapshot(context: Context, folder: Path, digest: str, files: _Files | None = None) -> Fetched:
     def make(work: Path) -> Path:
         context.log(f"Copying {folder}")
         tree = work / "tree"
         try:
-            for name, _ in _source_files(context, folder):
+            for name, _ in files or _source_files(context, folder):
                 context.stop_if_aborted()
                 (tree / name).parent.mkdir(parents=True, exist_ok=True)
                 _copy(folder / name, tree / name)
@@ -92,7 +95,7 @@ def _source_files(context: Context, folder: Path) -> _Files:
     left_out = {os.path.relpath(context.cache.home.root.resolve(), root), *_ignored(context, root, "")}
 
     def skip(name: str) -> bool:
-        if name in left_out or name.rpartition("/")[2] in _NEVER_SOURCE:
+        if name in left_out or name.rpartition("/")[2] in NEVER_SOURCE:
             return True
         path = root / name
         if path.is_symlink():
@@ -104,7 +107,7 @@ def _source_files(context: Context, folder: Path) -> _Files:
             return False
         if (path / ".git").exists():
             left_out.update(_ignored(context, path, f"{name}/"))
-        made_by_a_tool = (path / "CMakeCache.txt").exists() or (path / "pyvenv.cfg").exists()
+        made_by_a_tool = any((path / mark).exists() for mark in MARKS_OF_A_TOOL)
         return made_by_a_tool and not (path / "CMakeLists.txt").exists()
 
     files: _Files = []

@@ -16,6 +16,7 @@ from orchestrator.build.sources.programs import run_program, started
 from orchestrator.build.sources.urls import local_path, public_url
 from orchestrator.core.archives import extract_tar_stream
 from orchestrator.core.errors import BadInput, MachineError
+from orchestrator.engines.faults import disk_full, says_disk_full
 
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"),
@@ -77,6 +78,8 @@ class Repository:
                     f"There is no git repository at {shown!r}: {said}",
                     "Check the URL. If the repository is private, set up git's credentials.",
                 )
+            if says_disk_full(said):
+                raise disk_full(said)
             raise Transient(said)
 
         return self.context.retrying(shown, attempt)

@@ -13,6 +13,7 @@ from orchestrator.core.errors import BadInput, MachineError, ToolError
 from orchestrator.core.facts import SourcePin
 from orchestrator.core.home import Home
 from orchestrator.core.secrets import Redactor
+from orchestrator.engines.faults import disk_faults
 from orchestrator.engines.protocol import LineSink
 
 
@@ -31,10 +32,10 @@ class Sources:
     """One run's view of its sources: a ref means the same thing for as long as this object lives."""
 
     def __init__(self, home: Home, docker: Callable[[], DebianHost], network: str | None = None) -> None:
-        self._cache = SourceCache(home)
         self._docker = docker
         self._network = network
         self._aborted = threading.Event()
+        self._cache = SourceCache(home, self._aborted)
         self._locks: dict[object, threading.Lock] = {}
         self._pins: dict[object, SourcePin] = {}
         self._failures: dict[object, ToolError] = {}
@@ -86,11 +87,12 @@ class Sources:
     def _context(self, log: LineSink) -> Iterator[Context]:
         redact = Redactor()
         try:
-            yield Context(self._cache, lambda line: log(redact(line)), self._aborted, self._docker, self._network)
+            with disk_faults():
+                yield Context(self._cache, lambda line: log(redact(line)), self._aborted, self._docker, self._network)
         except ToolError as error:
             raise type(error)(redact(error.message), fix=redact(error.fix), cause=error.cause) from None
         except OSError as error:
             raise MachineError(
                 redact(f"Cannot store the source: {error}"),
-                fix=f"Check the free space and permissions of {self._cache.home.root}, or set ROCM_MATRIX_HOME.",
+                fix=f"Check the permissions of {self._cache.home.root}, or set ROCM_MATRIX_HOME.",
             ) from None

@@ -30,8 +30,10 @@ def public_url(url: str) -> str:
         return url
     try:
         parts = urlsplit(url)
+        _ = parts.port  # a password with a bare slash ends up here
     except ValueError:
-        raise BadInput("The source's URL is malformed.", fix="Percent-encode any brackets in it.") from None
+        fix = "Check its port, and percent-encode any of / ? # [ ] in its password."
+        raise BadInput("The source's URL is malformed.", fix=fix) from None
     user = f"{parts.username}@" if parts.scheme == "ssh" and parts.username else ""
     query = "&".join(item for item in parts.query.split("&") if not _SECRET_PARAMETER.match(item))
     return f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}{parts.path}{'?' if query else ''}{query}"
