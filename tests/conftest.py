@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from orchestrator.core.home import Home
+from orchestrator.engines.factory import make_engine
 from orchestrator.engines.protocol import Access
 from tests.support.cells import make_cell
 
@@ -12,10 +13,25 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def _own_home(folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ROCM_MATRIX_HOME", str(folder / "home"))
+        home = Home.default()
+        yield home
+    if (home.root / "containers").exists():  # the engine then holds a compiler cache for this home
+        engine = make_engine("docker", home)
+        engine.remove_orphans()
+        engine.storage.remove_cache()
+
+
 @pytest.fixture
-def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("ROCM_MATRIX_HOME", str(tmp_path / "home"))
-    return Home.default()
+def home(tmp_path):
+    yield from _own_home(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_home(tmp_path_factory):
+    yield from _own_home(tmp_path_factory.mktemp("module"))
 
 
 @pytest.fixture
@@ -29,8 +45,6 @@ def cli(home):
 
 @pytest.fixture(scope="session")
 def docker_engine(tmp_path_factory):
-    from orchestrator.engines.factory import make_engine
-
     engine = make_engine("docker", Home(tmp_path_factory.mktemp("engine-home")))
     yield engine
     engine.abort()

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,17 +18,35 @@ if TYPE_CHECKING:
 
 DEFAULT_MATRIX = Path("matrix.toml")
 
+
+def _complete_names(context: typer.Context, incomplete: str) -> list[str]:
+    from orchestrator.core.errors import ToolError
+    from orchestrator.matrix.load import load_matrix
+
+    try:
+        cells = load_matrix(context.params.get("file") or DEFAULT_MATRIX).cells
+    except ToolError:
+        return []
+    names = {name for cell in cells for name in (cell.id, *cell.groups)}
+    return sorted(name for name in names if name.startswith(incomplete))
+
+
 MatrixFile = Annotated[
     Path,
     typer.Option(
         "--file", "-f", envvar="ROCM_MATRIX_FILE", metavar="FILE", help="The matrix file; - is standard input."
     ),
 ]
-Names = Annotated[list[str] | None, typer.Argument(metavar="[GROUP or ID]...", help="Default: every cell.")]
+Names = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[GROUP or ID]...", help="Default: every cell.", autocompletion=_complete_names),
+]
 Only = Annotated[
     list[str] | None, typer.Option("--only", metavar="AXIS=VALUE", help="Keep only cells with this value. Repeatable.")
 ]
-CellId = Annotated[str, typer.Argument(metavar="ID", help="A cell's id, or a group of one cell.")]
+CellId = Annotated[
+    str, typer.Argument(metavar="ID", help="A cell's id, or a group of one cell.", autocompletion=_complete_names)
+]
 Until = Annotated[Stage | None, typer.Option(case_sensitive=False, help="Stop after this stage.")]
 Network = Annotated[str | None, typer.Option(metavar="NAME", help="The Docker network for making images.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
@@ -58,12 +77,13 @@ def print_json(document: Mapping[str, object] | list[dict[str, object]]) -> None
     sys.stdout.write(json.dumps(stamped, indent=2) + "\n")
 
 
-def print_findings(findings: Iterable["Finding"]) -> None:
+def print_findings(findings: Iterable["Finding"], *, to_stderr: bool = False) -> None:
+    echo = partial(typer.echo, err=to_stderr)
     colours = {"error": "red", "warning": "yellow", "info": "blue"}
     for finding in findings:
         label = "waived" if finding.waived else finding.severity.value
-        typer.echo(f"{typer.style(label, fg=colours.get(label), bold=True)} [{finding.cause}] {finding.message}")
+        echo(f"{typer.style(label, fg=colours.get(label), bold=True)} [{finding.cause}] {finding.message}")
         for line in finding.evidence.splitlines():
-            typer.echo(f"    | {line}")
+            echo(f"    | {line}")
         if finding.waived or finding.fix:
-            typer.echo(f"    {'reason' if finding.waived else 'fix'}: {finding.waived or finding.fix}")
+            echo(f"    {'reason' if finding.waived else 'fix'}: {finding.waived or finding.fix}")

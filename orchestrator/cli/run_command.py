@@ -6,10 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.common import DEFAULT_MATRIX, AsJson, MatrixFile, Names, Network, Only, Until, print_json
+from orchestrator.cli.common import (
+    DEFAULT_MATRIX,
+    AsJson,
+    MatrixFile,
+    Names,
+    Network,
+    Only,
+    Until,
+    print_findings,
+    print_json,
+)
 
 if TYPE_CHECKING:
     from orchestrator.core.cell import Cell
+    from orchestrator.core.findings import Finding
     from orchestrator.core.result import Result
     from orchestrator.run.options import RunOptions
 
@@ -28,6 +39,7 @@ def command(
     require_gpu: Annotated[bool, typer.Option("--require-gpu", help="Exit 1 if a cell is only `built`.")] = False,
     deep: Annotated[bool, typer.Option("--deep", help="Also build and run upstream's test-backend-ops.")] = False,
     smoke_launcher: Annotated[str, typer.Option(metavar="COMMAND", help="Put before each smoke command.")] = "",
+    smoke_timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="For each op of the smoke test.")] = 120,
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Compilers at once, over all builds.")] = None,
     memory: Annotated[str | None, typer.Option(metavar="SIZE", help="Memory for those compilers, as in 32G.")] = None,
     device_cache: Annotated[bool | None, typer.Option(help="Cache device code per target.")] = None,
@@ -42,6 +54,7 @@ def command(
       rocm-matrix run nightly --only targets=gfx1100 --require-gpu
     """
     from orchestrator.core.errors import BadInput
+    from orchestrator.matrix.lint import lint_groups
     from orchestrator.matrix.load import load_matrix
     from orchestrator.matrix.select import select
     from orchestrator.run.capacity import parse_size
@@ -62,7 +75,7 @@ def command(
         until=until,
         enforce_checks=checks,
         require_gpu=require_gpu,
-        smoke=SmokeOptions(deep=deep, launcher=launcher),
+        smoke=SmokeOptions(deep=deep, launcher=launcher, timeout=smoke_timeout),
         jobs=jobs,
         memory=parse_size(memory) if memory else None,
         device_cache=device_cache,
@@ -75,10 +88,12 @@ def command(
         cells = shard_of(cells, *parse_shard(shard))
     if failed:
         cells = _last_failed(cells, options)
+    warnings = [*matrix.findings, *lint_groups(matrix.cells, cells)]
+    print_findings(warnings, to_stderr=True)
     if dry_run:
         _print_forecast(cells, options, as_json)
         return
-    code = _run(cells, options, as_json)
+    code = _run(cells, options, warnings, as_json)
     if nothing_to_build:
         raise BadInput("Every selected cell was skipped, so nothing was built.")
     raise typer.Exit(code)
@@ -107,7 +122,7 @@ def _print_forecast(cells: Sequence["Cell"], options: "RunOptions", as_json: boo
         typer.echo(f"{item.action:5}  {item.id}  ({item.reason})")
 
 
-def _run(cells: Sequence["Cell"], options: "RunOptions", as_json: bool) -> int:
+def _run(cells: Sequence["Cell"], options: "RunOptions", warnings: list["Finding"], as_json: bool) -> int:
     from orchestrator.report.progress import progress_observer
     from orchestrator.run.outcome import exit_code
     from orchestrator.run.scheduler import Interrupted, run_cells
@@ -116,20 +131,25 @@ def _run(cells: Sequence["Cell"], options: "RunOptions", as_json: bool) -> int:
         with progress_observer() as observer:
             results = run_cells(cells, options, observer)
     except Interrupted as interrupted:
-        _print(interrupted.results, as_json)
+        _print(interrupted.results, warnings, as_json)
         left = len(cells) - len(interrupted.results)
         typer.echo(f"Interrupted with {left} of {len(cells)} cells unfinished. The same command resumes.", err=True)
         return 130
-    _print(results, as_json)
+    _print(results, warnings, as_json)
     code = exit_code(results, options.require_gpu)
     if code != exit_code(results):
         typer.echo("error: --require-gpu is set, and a cell is only `built`. Try `rocm-matrix doctor`.", err=True)
     return code
 
 
-def _print(results: Sequence["Result"], as_json: bool) -> None:
+def _print(results: Sequence["Result"], warnings: list["Finding"], as_json: bool) -> None:
     if as_json:
-        print_json({"results": [result.model_dump(mode="json") for result in results]})
+        print_json(
+            {
+                "results": [result.model_dump(mode="json") for result in results],
+                "findings": [finding.model_dump(mode="json") for finding in warnings],
+            }
+        )
     elif results:
         from orchestrator.report.terminal import print_results
 

@@ -86,3 +86,5 @@ class Results(Frozen):
 
     version: int = FORMAT_VERSION
     results: tuple[Result, ...]
+    findings: tuple[Finding, ...] = ()
+    """Warnings about the matrix as a whole."""

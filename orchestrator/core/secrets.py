@@ -4,6 +4,10 @@ import os
 import re
 
 _URL_USERINFO = re.compile(r"(?<=://)[^/\s@]+(?<!://git)@")
+_URL = re.compile(r"://[^\s'\"<>]+")
+_SECRET_PARAMETER = re.compile(
+    r"token|secret|password|credential|signature|(?:^|[-_]|api)(?:key|auth|sig)$", re.IGNORECASE
+)
 _SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|API_?KEY)(?:$|_)", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 
@@ -13,8 +17,14 @@ def is_secret_name(name: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    """Drop `user:password@` from every URL in the text. SSH's customary `git@` stays."""
-    return _URL_USERINFO.sub("", text)
+    """Drop `user:password@` and secret query parameters from every URL in the text. SSH's customary `git@` stays."""
+    return _URL.sub(_without_secret_parameters, _URL_USERINFO.sub("", text))
+
+
+def _without_secret_parameters(url: re.Match[str]) -> str:
+    address, mark, query = url[0].partition("?")
+    kept = [pair for pair in query.split("&") if not _SECRET_PARAMETER.search(pair.partition("=")[0])]
+    return address + mark + "&".join(kept) if kept else address
 
 
 class Redactor:

@@ -51,7 +51,7 @@ class Verification(ExitStack):
             log("The project has no ggml, so there is nothing for the smoke program to link against.")
             return ()
         if verdict.cpu_runs is not None and not matching_gpus(self._cell, verdict.present):
-            log("No GPU matches. This build has already passed on the CPU backend.")
+            log("No GPU matches. The stored run on the CPU backend stands.")
             return verdict.cpu_runs
         services = self._services
         runs = tuple(
@@ -61,7 +61,7 @@ class Verification(ExitStack):
                 self._build.artifacts,
                 verdict.present,
                 engine=services.engine(self._cell.engine),
-                home=services.home,
+                stopped=lambda: services.aborted,
                 options=services.options.smoke,
                 log=log,
                 workspace=self._workspace,

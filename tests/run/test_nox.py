@@ -1,0 +1,53 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.projects import write_tiny_matrix
+
+
+@pytest.fixture
+def nox(tmp_path, home):
+    write_tiny_matrix(tmp_path, {"good": "", "typo": "flags.FACTRO = 3", "impossible": 'rocm = "6.4"'})
+    (tmp_path / "noxfile.py").write_text("from orchestrator.api import add_nox_sessions\nadd_nox_sessions()\n")
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "nox", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    return run
+
+
+def listed(done):
+    return [session["session"] for session in json.loads(done.stdout)]
+
+
+def test_a_group_is_a_tag(nox, cli, tmp_path):
+    cell_id = cli("list", "typo", cwd=tmp_path).stdout.strip()
+    assert listed(nox("-l", "--json", "-t", "typo")) == [f"matrix({cell_id})"]
+
+
+def test_only_narrows_the_sessions(nox):
+    (session,) = listed(nox("-l", "--json", "--", "--only", "rocm=6.4"))
+    assert "rocm6.4" in session
+
+
+def test_a_run_of_nothing_but_skips_is_no_success(nox):
+    done = nox("-s", "matrix", "-t", "impossible")
+    assert done.returncode == 2
+    assert "every selected cell was skipped" in done.stderr
+
+
+def test_a_bad_matrix_is_explained(nox, tmp_path):
+    (tmp_path / "matrix.toml").write_text('[matrix.a]\nprojekt = "ggml"')
+    done = nox("-l")
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+    assert "matrix.toml:2" in done.stderr
+
+
+@pytest.mark.toolchain
+def test_parallel_sessions_are_reported_each_by_itself(nox, tmp_path, trixie):
+    done = nox("-s", "matrix", "-j", "3", "--report", "report.json")
+    sessions = json.loads((tmp_path / "report.json").read_text())["sessions"]
+    assert (done.returncode, [session["result"] for session in sessions]) == (1, ["success", "failed", "skipped"])
