@@ -1,0 +1,59 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from orchestrator.smoke.libraries import find_ggml
+from orchestrator.smoke.options import SmokeOptions
+from orchestrator.smoke.program import ARTIFACTS, SOURCES
+from orchestrator.smoke.session import Session
+from tests.support.cells import make_cell
+from tests.support.smoke import FakeSysfs, make_record
+
+
+@pytest.fixture
+def fake_sysfs(tmp_path):
+    return FakeSysfs(tmp_path / "fake-root")
+
+
+@pytest.fixture(scope="package")
+def workspace(open_workspace, trixie):
+    return open_workspace(trixie)
+
+
+@pytest.fixture(scope="package")
+def fake_builds(workspace, tmp_path_factory):
+    """A folder of artifacts for each layout of fake_ggml/layouts.sh."""
+    workspace.put(Path(__file__).parent / "fake_ggml", "fake_ggml")
+    built = workspace.run(["sh", "layouts.sh"], cwd="fake_ggml")
+    assert built.ok, built.output
+    folder = tmp_path_factory.mktemp("fake-builds") / "out"
+    workspace.get("fake_ggml/out", folder)
+    return folder
+
+
+@pytest.fixture
+def own_build(fake_builds, tmp_path):
+    """One that a test may change."""
+    return shutil.copytree(fake_builds / "split", tmp_path / "artifacts", symlinks=True)
+
+
+@pytest.fixture(scope="package")
+def load(workspace):
+    def load(artifacts):
+        workspace.run(["rm", "-rf", ARTIFACTS, SOURCES])
+        workspace.put(artifacts, ARTIFACTS)
+
+    return load
+
+
+@pytest.fixture(scope="package")
+def open_session(workspace, trixie, load):
+    def open_session(artifacts):
+        load(artifacts)
+        log = [].append
+        return Session(
+            make_cell(), make_record(trixie), artifacts, find_ggml(artifacts), SmokeOptions(), log, workspace
+        )
+
+    return open_session

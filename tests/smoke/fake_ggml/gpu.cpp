@@ -1,0 +1,32 @@
+// A FAKE GPU backend that computes on the CPU. FAKE_FAULT names what it does wrong, and FAKE_OP keeps that to one op.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ggml.h"
+
+static bool fault(const char *name, const ggml_tensor *node = nullptr) {
+    const char *planted = getenv("FAKE_FAULT"), *op = getenv("FAKE_OP");
+    return planted && strcmp(planted, name) == 0 && (!node || !op || strcmp(op, node->op) == 0);
+}
+
+static int compute(ggml_tensor *node) {
+    if (fault("abort", node)) fputs("ROCm error: invalid device function\n", stderr), abort();
+    if (fault("hang", node)) pause();
+    if (fault("exit", node)) exit(0);
+    if (fault("failed-status", node)) return -1;
+    if (fault("no-write", node)) return 0;
+    if (fault("no-mask", node)) node->src[3] = nullptr;
+    if (fault("chatty", node)) fprintf(stderr, "%*s\n", 700000, "trace");
+    fake_compute(node, fault("3% off", node) ? 1.03 : fault("1% off", node) ? 1.01 : 1);
+    return 0;
+}
+
+extern "C" int ggml_backend_cuda_get_device_count() { return fault("two-devices") ? 2 : 1; }
+
+extern "C" ggml_backend_t ggml_backend_cuda_init(int) {
+    if (fault("no-device")) return nullptr;
+    auto supports = [](const ggml_tensor *node) { return !fault("unsupported", node); };
+    return new ggml_backend{fault("is-cpu") ? "CPU" : "ROCm0", fault("host-memory"), supports, compute};
+}
