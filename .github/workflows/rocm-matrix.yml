@@ -1,0 +1,269 @@
+# The whole night, for any repository that has a matrix file. See docs/nightly.md.
+name: rocm-matrix
+
+on:
+  workflow_call:
+    inputs:
+      file:
+        description: The matrix file.
+        type: string
+        default: matrix.toml
+      select:
+        description: Groups, cell ids and AXIS=VALUE filters. Empty is every cell.
+        type: string
+        default: ""
+      issue:
+        description: The URL of an issue to reproduce, in place of the selection.
+        type: string
+        default: ""
+      max-jobs:
+        description: Build and smoke jobs together, at most 254.
+        type: number
+        default: 254
+      timeout-minutes:
+        description: For each build and smoke job.
+        type: number
+        default: 360
+    secrets:
+      remote-cache:
+        description: The URL of ccache's remote storage.
+        required: false
+
+permissions: {}
+
+# One night at a time, since each reads the history that the last one wrote.
+concurrency:
+  group: rocm-matrix-${{ inputs.issue || github.ref }}
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  ROCM_MATRIX_FILE: ${{ inputs.file }}
+
+jobs:
+  plan:
+    name: plan
+    # The event is the caller's. Every other job needs this one, so no pull request reaches a runner.
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    outputs:
+      build: ${{ steps.plan.outputs.build }}
+      smoke: ${{ steps.plan.outputs.smoke }}
+    steps:
+      - name: Check out rocm-matrix at this workflow's commit
+        uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          # Through JSON, because actionlint does not know these two properties.
+          repository: ${{ fromJSON(toJSON(job)).workflow_repository }}
+          ref: ${{ fromJSON(toJSON(job)).workflow_sha }}
+          path: rocm-matrix
+          persist-credentials: false
+      - name: Package it for all jobs
+        id: package
+        run: |
+          mv rocm-matrix "$RUNNER_TEMP/tool"
+          python3 -m pip wheel --quiet --no-deps --wheel-dir "$RUNNER_TEMP/plan" "$RUNNER_TEMP/tool"
+      - &install
+        name: Install rocm-matrix
+        id: install
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install --quiet "$RUNNER_TEMP"/plan/*.whl
+          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
+      - &checkout
+        name: Check out the matrix
+        uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+          submodules: recursive
+      - name: Turn the issue into cells
+        if: inputs.issue != ''
+        env:
+          ISSUE: ${{ inputs.issue }}
+          GITHUB_TOKEN: ${{ github.token }}
+        run: rocm-matrix repro -o "$RUNNER_TEMP/repro.toml" -- "$ISSUE"
+      - name: Pin every ref and plan the jobs
+        id: plan
+        env:
+          ISSUE: ${{ inputs.issue }}
+          SELECT: ${{ inputs.select }}
+          MAX_JOBS: ${{ inputs.max-jobs }}
+        run: |
+          cells=(--select "$SELECT")
+          if [ -n "$ISSUE" ]; then cells=(--reproduce "$RUNNER_TEMP/repro.toml"); fi
+          rocm-matrix ci-matrix "${cells[@]}" --max-jobs "$MAX_JOBS" \
+            --plan "$RUNNER_TEMP/plan/plan.json" --github-output "$GITHUB_OUTPUT"
+      - name: Hand on the plan
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: plan
+          path: ${{ runner.temp }}/plan
+          overwrite: true
+
+  build:
+    name: ${{ matrix.name }} ${{ matrix.title }}
+    needs: plan
+    if: needs.plan.outputs.build != ''
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.build) }}
+    runs-on: ${{ matrix.labels }}
+    timeout-minutes: ${{ inputs.timeout-minutes }}
+    permissions:
+      contents: read
+    steps:
+      - name: Make room for a ROCm image
+        id: room
+        if: runner.environment == 'github-hosted'
+        run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /usr/share/swift
+      - *checkout
+      - &get-plan
+        name: Get the plan
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: plan
+          path: ${{ runner.temp }}/plan
+      - *install
+      - name: Build and audit
+        env:
+          JOB: ${{ matrix.name }}
+          ROCM_MATRIX_REMOTE_CACHE: ${{ secrets.remote-cache }}
+        # With exec, a cancellation reaches the tool, which then removes its containers.
+        run: exec rocm-matrix ci-job "$JOB" --plan "$RUNNER_TEMP/plan/plan.json" --out "$RUNNER_TEMP/out"
+      - name: Hand on the builds
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: builds-${{ matrix.name }}
+          path: ${{ runner.temp }}/out/builds
+          if-no-files-found: ignore
+          compression-level: 0
+          retention-days: 3
+          overwrite: true
+      - &hand-in
+        name: Hand in the results
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: results-${{ matrix.name }}
+          path: ${{ runner.temp }}/out/results
+          retention-days: 3
+          overwrite: true
+
+  smoke:
+    name: ${{ matrix.name }} ${{ matrix.title }}
+    needs: [plan, build]
+    # Also when a build job is red: its other cells were built.
+    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.smoke != '' }}
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.smoke) }}
+    runs-on: ${{ matrix.labels }}
+    timeout-minutes: ${{ inputs.timeout-minutes }}
+    permissions:
+      contents: read
+    steps:
+      - *checkout
+      - *get-plan
+      - *install
+      - name: Get the builds and their checksums
+        # What did not arrive whole is named, cell by cell, by the next step.
+        continue-on-error: true
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: "*-${{ matrix.build }}"
+          merge-multiple: true
+          path: ${{ runner.temp }}/in
+      - name: Run the kernels
+        env:
+          JOB: ${{ matrix.name }}
+        run: |
+          exec rocm-matrix ci-job "$JOB" --plan "$RUNNER_TEMP/plan/plan.json" \
+            --from "$RUNNER_TEMP/in" --out "$RUNNER_TEMP/out"
+      - *hand-in
+
+  report:
+    name: report
+    needs: [plan, build, smoke]
+    if: always() && needs.plan.result == 'success'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      actions: read # to find the last night's history
+    steps:
+      - *get-plan
+      - *install
+      - name: Get the results
+        # A job whose results did not arrive shows as missing.
+        continue-on-error: true
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: results-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/report
+      - name: Find this branch's latest history
+        id: last
+        if: inputs.issue == ''
+        env:
+          GH_TOKEN: ${{ github.token }}
+        shell: python
+        run: |
+          import json, os, subprocess
+
+          url = f"repos/{os.environ['GITHUB_REPOSITORY']}/actions/artifacts?name=rocm-matrix-history&per_page=100"
+          pages = json.loads(subprocess.check_output(["gh", "api", "--paginate", "--slurp", url]))
+          ours = [
+              (artifact["created_at"], run["id"])
+              for page in pages
+              for artifact in page["artifacts"]
+              if not artifact["expired"]
+              and (run := artifact["workflow_run"])["head_branch"] == os.environ["GITHUB_REF_NAME"]
+              and run["head_repository_id"] == run["repository_id"]  # not a fork's branch of the same name
+          ]
+          with open(os.environ["GITHUB_OUTPUT"], "a") as outputs:
+              print(f"run={max(ours)[1] if ours else ''}", file=outputs)
+      - name: Get that history
+        id: history
+        if: steps.last.outputs.run != ''
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: rocm-matrix-history
+          run-id: ${{ steps.last.outputs.run }}
+          github-token: ${{ github.token }}
+          path: ${{ runner.temp }}/history
+      - name: Merge and report
+        if: always()
+        run: |
+          mkdir -p "$RUNNER_TEMP/report" && cd "$RUNNER_TEMP/report"
+          cp ../plan/plan.json .
+          if [ -f ../plan/repro.toml ]; then cp ../plan/repro.toml .; fi
+          rocm-matrix report . --plan plan.json --history ../history/history.sqlite \
+            --html rocm-matrix.html --junit junit.xml --json-file report.json --markdown "$GITHUB_STEP_SUMMARY"
+      - name: Keep the history
+        # Never a fresh one in place of one that could not be fetched.
+        if: always() && steps.last.outcome == 'success' && (steps.history.outcome == 'success' || steps.last.outputs.run == '')
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: rocm-matrix-history
+          path: ${{ runner.temp }}/history
+          overwrite: true
+      - name: Publish the page
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: rocm-matrix.html
+          path: ${{ runner.temp }}/report/rocm-matrix.html
+          archive: false
+          overwrite: true
+      - name: Publish the reports and logs
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: report
+          path: ${{ runner.temp }}/report
+          overwrite: true

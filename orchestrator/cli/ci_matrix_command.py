@@ -1,0 +1,96 @@
+"""`rocm-matrix ci-matrix`."""
+
+import json
+import shlex
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.common import DEFAULT_MATRIX, MatrixFile, Names, Only, print_to_stderr
+
+if TYPE_CHECKING:
+    from orchestrator.run.ci_jobs import Job
+
+
+class Kind(StrEnum):
+    BUILD = "build"
+    SMOKE = "smoke"
+
+
+def command(
+    names: Names = None,
+    file: MatrixFile = DEFAULT_MATRIX,
+    only: Only = None,
+    selection: Annotated[
+        str, typer.Option("--select", metavar="TEXT", help="Groups, ids and AXIS=VALUE filters, as one string.")
+    ] = "",
+    kind: Annotated[Kind | None, typer.Option(case_sensitive=False, help="Print only these jobs.")] = None,
+    max_jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Build and smoke jobs together. Default and limit: 254.")
+    ] = None,
+    plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Pin every ref, and write the plan here.")] = None,
+    reproduce: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Take the cells from this output of `repro`.")
+    ] = None,
+    github_output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Append the step outputs `build` and `smoke`.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The output is JSON with or without this.")] = False,
+) -> None:
+    """Print the build and smoke jobs as GitHub's matrix JSON.
+
+    \b
+    Example:
+      rocm-matrix ci-matrix nightly --kind build
+    """
+    from orchestrator.core.errors import BadInput
+    from orchestrator.core.home import write_atomically
+    from orchestrator.matrix.load import load_matrix
+    from orchestrator.matrix.select import select
+    from orchestrator.run.ci_jobs import MOST_JOBS, make_jobs
+    from orchestrator.run.ci_plan import REPRODUCTION_FILE, load_reproduction, make_plan
+    from orchestrator.run.options import RunOptions
+
+    matrix = load_matrix(file)
+    more_names, filters = _split(selection)
+    origin = load_reproduction(reproduce) if reproduce else matrix
+    cells = select(origin, [*(names or []), *more_names], [*(only or []), *filters])
+    if all(cell.skip for cell in cells):
+        raise BadInput(f"Every selected cell is skipped, the first because: {cells[0].skip}")
+    most = min(max_jobs or MOST_JOBS, MOST_JOBS)
+    if plan:
+        options = RunOptions.for_matrix(matrix, matrix_file=file)
+        made = make_plan(matrix, cells, options, print_to_stderr, most_jobs=most, reproduction=bool(reproduce))
+        write_atomically(plan, made.model_dump_json(indent=2))
+        if reproduce:
+            write_atomically(plan.with_name(REPRODUCTION_FILE), reproduce.read_text(encoding="utf-8"))
+        jobs = list(made.jobs)
+    else:
+        jobs = make_jobs(matrix, cells, most)
+
+    typer.echo(json.dumps(_github_matrix(job for job in jobs if kind in (None, job.kind))))
+    if github_output:
+        with github_output.open("a", encoding="utf-8") as outputs:
+            for each in Kind:
+                # GitHub refuses an empty matrix, and more than 1 MB of outputs.
+                chosen = [job for job in jobs if job.kind == each]
+                outputs.write(f"{each}={json.dumps(_github_matrix(chosen, 'cells')) if chosen else ''}\n")
+
+
+def _split(selection: str) -> tuple[list[str], list[str]]:
+    from orchestrator.core.errors import BadInput
+
+    try:
+        words = [word.removeprefix("--only").removeprefix("=").rstrip(",") for word in shlex.split(selection)]
+    except ValueError as error:
+        raise BadInput(f"--select cannot be split into words: {error}") from None
+    filters = [word for word in words if set(word) & set("=<>")]
+    return [word for word in words if word and word not in filters], filters
+
+
+def _github_matrix(jobs: Iterable["Job"], *left_out: str) -> dict[str, list[dict[str, object]]]:
+    """With no `version` beside `include`: GitHub would take it for an axis."""
+    return {"include": [job.model_dump(exclude=set(left_out), exclude_none=True) for job in jobs]}

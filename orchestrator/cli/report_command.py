@@ -1,0 +1,111 @@
+"""`rocm-matrix report`."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.common import AsJson
+
+if TYPE_CHECKING:
+    from orchestrator.core.result import Result
+
+_PIPE = Path("-")
+
+
+def command(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE or FOLDER]...", help="Output of `run --json`. Default: the latest local results."
+        ),
+    ] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a GitHub step summary.")] = None,
+    json_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Write what --json prints.")] = None,
+    plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Merge this plan's jobs from FOLDER.")] = None,
+    history: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: history.sqlite in the home.")] = None,
+    record: Annotated[bool, typer.Option(help="Add these results to the history.")] = True,
+    require_gpu: Annotated[bool, typer.Option("--require-gpu", help="Exit 1 if a cell is only `built`.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show results and what changed since each cell's last run. Any FILE may be -.
+
+    \b
+    Example:
+      rocm-matrix report --html report.html
+    """
+    from orchestrator.core.home import Home
+    from orchestrator.report.gather import latest_of_each
+    from orchestrator.report.junit import junit_xml
+    from orchestrator.report.markdown import step_summary
+    from orchestrator.report.model import Report, make_report
+    from orchestrator.report.page import html_page
+    from orchestrator.report.plain import changes_text
+    from orchestrator.report.terminal import print_results
+    from orchestrator.run.history import Entry, History
+    from orchestrator.run.outcome import exit_code
+
+    formats: list[tuple[Path | None, Callable[[Report], str]]] = [
+        (html, html_page),
+        (junit, partial(junit_xml, require_gpu=require_gpu)),
+        (markdown, step_summary),
+        (json_file, Report.as_json),
+        (_PIPE if as_json else None, Report.as_json),
+    ]
+    outputs = [(path, render) for path, render in formats if path]
+    store = History(history) if history else History.of(Home.default())
+    _refuse_overwriting([path for path, _ in outputs], [*(paths or []), plan, store.path])
+
+    found = _gather(paths or [], plan)
+    if record:
+        store.record(found)
+    results = latest_of_each(found)
+    report = make_report(results, store.before(map(Entry.of, results)))
+
+    for path, render in outputs:
+        _write(path, render(report))
+    if all(path != _PIPE for path, _ in outputs):
+        print_results(results)
+        typer.echo(changes_text(report))
+    raise typer.Exit(exit_code(results, require_gpu))
+
+
+def _refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path | None]) -> None:
+    from orchestrator.core.errors import BadInput
+
+    taken = {path.resolve() for path in inputs if path and path != _PIPE}
+    for path in outputs:
+        if path.resolve() in taken or path.is_dir():
+            raise BadInput(f"{path} is a folder, an input or another output.", fix="Give each output its own file.")
+        taken.add(path.resolve())
+
+
+def _gather(paths: Sequence[Path], plan: Path | None) -> list["Result"]:
+    from orchestrator.core.errors import BadInput
+    from orchestrator.core.home import Home
+    from orchestrator.report.gather import local_results, results_in
+
+    if plan is None:
+        return results_in(paths) if paths else local_results(Home.default())
+    if len(paths) != 1 or not paths[0].is_dir():
+        raise BadInput(
+            "--plan needs one folder.", fix="Name the folder that holds the jobs' results, as in `report out/results`."
+        )
+    from orchestrator.run.ci_merge import merge_jobs
+    from orchestrator.run.ci_plan import read_plan
+
+    return merge_jobs(read_plan(plan), paths[0])
+
+
+def _write(path: Path, text: str) -> None:
+    content = text.encode(errors="replace")
+    if path == _PIPE:
+        sys.stdout.buffer.write(content)
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)

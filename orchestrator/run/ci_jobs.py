@@ -1,0 +1,101 @@
+"""Which CI jobs a set of cells needs: builds that share caches, and a smoke job for each runner that can run them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from orchestrator.catalog.gpus import runs_on
+from orchestrator.core.base import Frozen
+from orchestrator.core.cell import Cell
+from orchestrator.core.errors import BadInput
+from orchestrator.core.targets import TargetId
+from orchestrator.matrix.load import Matrix
+from orchestrator.matrix.schema import Runner
+from orchestrator.run.shards import cache_groups
+
+MOST_JOBS = 254
+"""GitHub's 256, less the jobs that plan and report."""
+_LONGEST_TITLE = 80
+
+
+class Job(Frozen):
+    name: str
+    """Unique in the plan, and safe as the name of a file or an artifact."""
+    kind: Literal["build", "smoke"]
+    title: str
+    labels: tuple[str, ...]
+    cells: tuple[str, ...]
+    build: str | None = None
+    """For a smoke job: the build job whose cells it tests."""
+    runner: str | None = None
+    hsa_override: str | None = None
+
+
+def make_jobs(matrix: Matrix, cells: Sequence[Cell], most: int = MOST_JOBS) -> list[Job]:
+    groups = cache_groups([cell for cell in cells if not cell.skip])
+    # In the order of their names, neighbours share a project and a toolchain image.
+    ordered = [groups[name] for name in sorted(groups)]
+    runners = {cell.id: runners_of(cell, matrix.runners) for group in ordered for cell in group}
+    needs = [{name for cell in group for name in runners[cell.id]} for group in ordered]
+
+    for count in range(min(len(ordered), most), 0, -1):
+        spans = [slice(len(ordered) * n // count, len(ordered) * (n + 1) // count) for n in range(count)]
+        if sum(1 + len(set().union(*needs[span])) for span in spans) <= most:
+            shards = [[cell for group in ordered[span] for cell in group] for span in spans]
+            return [job for n, shard in enumerate(shards, 1) for job in _jobs_of(n, shard, matrix, runners)]
+    if ordered:
+        raise BadInput(
+            f"These cells need {1 + len(set().union(*needs))} jobs at least, and only {most} are allowed.",
+            fix="One job builds and one runs on each matching runner. Raise --max-jobs, or select fewer targets.",
+        )
+    return []
+
+
+def runners_of(cell: Cell, runners: Mapping[str, Runner]) -> list[str]:
+    if cell.backend == "cuda" and cell.engine == "docker":  # containers are given AMD's GPUs only
+        return []
+    return [
+        name
+        for name, runner in runners.items()
+        if any(_fits(built, offered) for built in cell.targets for offered in runner.targets)
+    ]
+
+
+def _fits(built: str, offered: str) -> bool:
+    if built.startswith("gfx") and offered.startswith("gfx"):
+        return runs_on(TargetId.parse(built), TargetId.parse(offered))
+    return built == offered
+
+
+def _jobs_of(number: int, cells: Sequence[Cell], matrix: Matrix, runners: Mapping[str, list[str]]) -> list[Job]:
+    build = Job(
+        name=f"build-{number}",
+        kind="build",
+        title=_title(cells),
+        labels=matrix.settings.build_runner,
+        cells=tuple(cell.id for cell in cells),
+    )
+    return [build] + [
+        Job(
+            name=f"smoke-{number}-{name}",
+            kind="smoke",
+            title=f"on {name}: {_title(matching)}",
+            labels=runner.labels,
+            cells=tuple(cell.id for cell in matching),
+            build=build.name,
+            runner=name,
+            hsa_override=runner.hsa_override,
+        )
+        for name, runner in matrix.runners.items()
+        if (matching := [cell for cell in cells if name in runners[cell.id]])
+    ]
+
+
+def _title(cells: Sequence[Cell]) -> str:
+    """What the cells have in common."""
+    first, *others = (cell.axes() for cell in cells)
+    shared = [
+        first[axis]
+        for axis in ("project", "distro", "rocm", "compiler", "targets")
+        if axis in first and all(axes.get(axis) == first[axis] for axes in others)
+    ]
+    return " ".join(shared)[:_LONGEST_TITLE] + (f" ({len(cells)} cells)" if others else "")

@@ -1,0 +1,41 @@
+"""Reading the versioned JSON files that jobs and commands hand to each other."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from orchestrator.core.base import FORMAT_VERSION, Frozen
+from orchestrator.core.errors import BadInput
+
+LARGEST_DOCUMENT = 256 * 2**20
+
+Model = TypeVar("Model", bound=Frozen)
+
+
+def read_document(path: Path, model: type[Model], what: str) -> Model:
+    """`-` is standard input. `what` completes "is not ...", as in "a plan from `rocm-matrix ci-matrix`"."""
+    piped = str(path) == "-"
+    name = "standard input" if piped else str(path)
+    try:
+        with open(sys.stdin.fileno() if piped else path, "rb", closefd=not piped) as file:
+            content = file.read(LARGEST_DOCUMENT + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {name}: {error.strerror}", fix=f"Name {what}.") from None
+    if len(content) > LARGEST_DOCUMENT:
+        raise BadInput(f"{name} is over the limit of {LARGEST_DOCUMENT >> 20} MiB", fix="Split it into shards.")
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        fix = f"Name {what}. Progress lines go to standard error, and must not be saved with it."
+        raise BadInput(f"{name} is not whole JSON: {error}", fix=fix) from None
+    if isinstance(document, dict) and (version := document.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        message = f"{name} has format version {version!r:.20}, and this rocm-matrix reads version {FORMAT_VERSION}"
+        raise BadInput(message, fix="Upgrade rocm-matrix.")
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadInput(f"{name} is not {what}: {'.'.join(map(str, first['loc'])) or 'top'}: {first['msg']}") from None
