@@ -9,7 +9,6 @@ from pathlib import Path
 from orchestrator.core.cell import Cell
 from orchestrator.core.errors import BadInput
 from orchestrator.core.facts import BuildRecord
-from orchestrator.core.home import Home
 from orchestrator.core.result import SmokeRun
 from orchestrator.engines.protocol import Engine, LineSink, Workspace
 from orchestrator.smoke.canary import assign_blame
@@ -37,7 +36,6 @@ def smoke_build(
     present: Sequence[str],
     *,
     engine: Engine,
-    home: Home | None = None,
     options: SmokeOptions,
     log: LineSink,
     workspace: Workspace,
