@@ -85,7 +85,7 @@ def explanation(error: APIError) -> str:
 
 
 def _address() -> str:
-    return without_credentials(os.environ.get("DOCKER_HOST") or "the current Docker context's address")
+    return without_credentials(os.environ.get("DOCKER_HOST") or "the address that `docker context ls` marks")
 
 
 def _unreachable(error: Exception) -> MachineError:

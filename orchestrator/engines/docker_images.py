@@ -19,14 +19,21 @@ from docker.utils import parse_repository_tag
 from filelock import FileLock
 
 from orchestrator.catalog.platforms import Platform
-from orchestrator.core.errors import BadInput, MachineError
+from orchestrator.core.errors import MachineError
 from orchestrator.core.home import Home
 from orchestrator.core.secrets import without_credentials
 from orchestrator.engines.bootstrap import Bootstrap
 from orchestrator.engines.commands import interrupted
 from orchestrator.engines.docker_client import connect, engine_faults, engine_lost, explanation
 from orchestrator.engines.faults import disk_full, says_disk_full
-from orchestrator.engines.images import IMAGE_LABEL, bootstrapped_tag, platform_dockerfile, toolchain_tag
+from orchestrator.engines.images import (
+    IMAGE_LABEL,
+    bootstrapped_tag,
+    checked_image_name,
+    not_an_image_name,
+    platform_dockerfile,
+    toolchain_tag,
+)
 from orchestrator.engines.output import Output
 from orchestrator.engines.processes import Processes
 from orchestrator.engines.protocol import LineSink
@@ -51,14 +58,13 @@ class Images:
     def id_of(self, name: str) -> str | None:
         with engine_faults(f"look up the image {name}"):
             try:
-                return str(self._client().inspect_image(name)["Id"])
+                return str(self._client().inspect_image(checked_image_name(name))["Id"])
             except NotFound:
                 return None
             except APIError as error:
                 if "invalid reference format" not in explanation(error):
                     raise
-                fix = "Write it as `registry/name:tag`, in lower case."
-                raise BadInput(f"{name!r} is not an image name.", fix=fix) from error
+                raise not_an_image_name(name) from error
 
     def local_base(self, platform: Platform) -> str | None:
         """A bootstrapped base comes first, so that a later `docker pull` does not cost a new toolchain."""

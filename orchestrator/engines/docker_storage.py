@@ -9,7 +9,7 @@ from docker.errors import APIError, NotFound
 from orchestrator.core.base import Frozen
 from orchestrator.core.facts import Toolchain
 from orchestrator.core.home import Home
-from orchestrator.engines.docker_client import engine_faults
+from orchestrator.engines.docker_client import engine_faults, open_stream
 from orchestrator.engines.docker_workspace import cache_volume
 from orchestrator.engines.images import IMAGE_LABEL, REPOSITORY
 from orchestrator.engines.protocol import Access, Workspace
@@ -75,7 +75,8 @@ class Storage:
     def _trim_from_outside(self, limit: int | None) -> int:
         """With no image to look inside with, it is all or nothing."""
         with engine_faults("measure its volumes"):
-            volumes = self._client().df()["Volumes"]
+            usage = open_stream(self._client(), "GET", "/system/df", params={"verbose": "1"}).json()
+        volumes = usage.get("Volumes") or usage.get("VolumeUsage", {}).get("Items", [])  # moved in API 1.52
         size: int = sum(max(0, volume["UsageData"]["Size"]) for volume in volumes if volume["Name"] == self._volume)
         return 0 if limit is not None and size > limit and self.remove_cache() else size
 

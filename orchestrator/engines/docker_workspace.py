@@ -166,7 +166,7 @@ class DockerWorkspace:
         ids = self.run(["/bin/sh", "-c", "id -u && id -g"], cwd="/")
         self._owner = Owner(*map(int, ids.output.split())) if ids.ok else Owner()
         for folder in [self.root, self.cache_dir] if access.compiler_cache else [self.root]:
-            self._client.put_archive(self.name, folder, packed_open_folder(".", self._owner))
+            self._client.put_archive(self.name, "/", packed_open_folder(self._member(folder), self._owner))
 
     def _upload(self, destination: str, archive: IO[bytes]) -> None:
         if self._owner.uid:

@@ -1,6 +1,7 @@
 """A toolchain image's Dockerfile and name."""
 
 import hashlib
+import re
 from functools import cache
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -30,10 +31,21 @@ def platform_of(cell: Cell) -> Platform:
     return platform
 
 
+def checked_image_name(name: str) -> str:
+    """Only that it stays one word in a Dockerfile and a URL. The engine knows the rest of the grammar."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_./:@-]*", name) or ".." in name:
+        raise not_an_image_name(name)
+    return name
+
+
+def not_an_image_name(name: str) -> BadInput:
+    return BadInput(f"{name!r} is not an image name.", fix="Write it as `registry/name:tag`, in lower case.")
+
+
 def toolchain_dockerfile(cell: Cell, base_image: str | None = None) -> str:
     """`base_image` replaces the platform's own. A user's image is used as it is."""
     if cell.image:
-        return f"FROM {cell.image}\n"
+        return f"FROM {checked_image_name(cell.image)}\n"
     return platform_dockerfile(platform_of(cell), base_image)
 
 

@@ -1,7 +1,9 @@
 # Finds ROCm, wherever this distro keeps it. Meant to be sourced; what the environment already says is kept.
 first_existing() { for path in "$@"; do if [ -e "$path" ]; then printf '%s' "$path"; break; fi; done; }
+newest() { printf '%s\n' "$@" | sort -V | tail -n 1; }
 ROCM_HIPCC=$(first_existing "${ROCM_PATH:-/nonexistent}/bin/hipcc" "${HIP_PATH:-/nonexistent}/bin/hipcc" \
-  "$(command -v hipcc || true)" /opt/rocm/bin/hipcc /opt/rocm/core*/bin/hipcc /opt/rocm-*/bin/hipcc)
+  "$(command -v hipcc || true)" /opt/rocm/bin/hipcc "$(newest /opt/rocm/core*/bin/hipcc)" \
+  "$(newest /opt/rocm-*/bin/hipcc)")
 ROCM_CLANGXX='' ROCM_CLANG=''
 if [ -n "$ROCM_HIPCC" ]; then
   export HIP_PLATFORM=amd

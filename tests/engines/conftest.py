@@ -1,14 +1,13 @@
 import os
-from contextlib import suppress
+from contextlib import ExitStack
 
 import pytest
-from docker.errors import NotFound
 
 from orchestrator.core.facts import Toolchain
 from orchestrator.engines.docker_client import connect
 from orchestrator.engines.docker_engine import DockerEngine
 from orchestrator.engines.host_engine import HostEngine
-from tests.support.engines import unique
+from tests.support.engines import throwaway_image
 
 
 @pytest.fixture(scope="session")
@@ -37,15 +36,7 @@ def kind(request):
 
 
 @pytest.fixture
-def image_name(api):
+def image_name():
     """Makes up names, and removes the images that have them when the test ends."""
-    names = []
-
-    def make(name=None):
-        names.append(name or unique("localhost/rocm-matrix-test:image"))
-        return names[-1]
-
-    yield make
-    for name in reversed(names):
-        with suppress(NotFound):
-            api.remove_image(name)
+    with ExitStack() as images:
+        yield lambda name=None: images.enter_context(throwaway_image(name))

@@ -1,15 +1,19 @@
 import errno
+import json
 import os
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from orchestrator.core.errors import MachineError
+from orchestrator.engines.docker_client import connect
 from orchestrator.engines.docker_engine import DockerEngine
 from orchestrator.engines.protocol import Access
 from tests.support.engines import EngineProxy, free_port
+from tests.support.sources import sha256, write_files
 
 
 def cause_of(action):
@@ -23,6 +27,20 @@ def cause_of(action):
 def test_an_absent_engine_is_named(docker, tmp_path, monkeypatch, address):
     monkeypatch.setenv("DOCKER_HOST", address.format(folder=tmp_path, port=free_port()))
     assert cause_of(docker.remove_orphans) == "engine-unreachable"
+
+
+def test_without_docker_host_the_current_context_names_the_engine(tmp_path, monkeypatch):
+    meta = {"Name": "mine", "Metadata": {}, "Endpoints": {"docker": {"Host": f"unix://{tmp_path}/s"}}}
+    files = {
+        "config.json": '{"currentContext": "mine"}',
+        f"contexts/meta/{sha256(b'mine')}/meta.json": json.dumps(meta),
+    }
+    monkeypatch.setenv("DOCKER_CONFIG", str(write_files(tmp_path, files)))
+    for name in ("DOCKER_HOST", "DOCKER_CONTEXT"):
+        monkeypatch.delenv(name, raising=False)
+    with socket.create_server(str(tmp_path / "s"), family=socket.AF_UNIX) as server:
+        threading.Thread(target=lambda: server.accept()[0].close(), daemon=True).start()
+        assert cause_of(connect) == "engine-unreachable"
 
 
 def test_a_denied_engine_is_told_from_an_absent_one(tmp_path):

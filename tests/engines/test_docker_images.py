@@ -4,6 +4,7 @@ import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,16 @@ def test_a_failed_installation_is_named_and_tried_once(tiny_toolchain, api, home
     assert log.count(line) == 1
 
 
+def test_a_proxys_password_serves_the_build_and_stays_out_of_the_image(
+    tiny_toolchain, api, home, tmp_path, monkeypatch
+):
+    (tmp_path / "config.json").write_text('{"proxies": {"default": {"httpProxy": "http://me:hunter2@proxy.invalid"}}}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    log = []
+    tag = tiny_toolchain('test -n "$http_proxy"')(Images(lambda: api, home, None), log.append)
+    assert "hunter2" not in repr([log, api.inspect_image(tag), api.history(tag)])
+
+
 def test_abort_cancels_an_image_build_in_the_engine(tiny_toolchain, api, home):
     make, images, log = tiny_toolchain("echo started; sleep 600"), Images(lambda: api, home, None), []
 
@@ -141,6 +152,14 @@ def test_only_the_tools_own_images_are_listed_and_removed(docker, bare_debian, i
     assert listed[ours].size > 10**7
     assert docker.storage.remove_image(listed[ours])
     assert not docker.storage.remove_image(listed[ours])
+
+
+@pytest.mark.slow  # the engine measures all that it holds
+def test_with_no_image_left_the_cache_is_kept_or_removed_whole(docker, bare_debian, monkeypatch):
+    with closing(docker.open(bare_debian, Access(compiler_cache=True))) as workspace:
+        workspace.write(f"{workspace.cache_dir}/entry", "x" * 1000)
+    monkeypatch.setattr(docker.storage, "images", list)
+    assert [docker.storage.trim_cache(limit) for limit in (1000, 999, None)] == [1000, 0, 0]
 
 
 def test_the_cache_is_trimmed_oldest_first_and_not_removed_in_use(docker, bare_debian):

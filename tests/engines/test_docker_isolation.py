@@ -19,6 +19,8 @@ def test_a_build_has_no_privileges_network_or_files_of_this_machine(docker, bare
     workspace.put(tmp_path / "source", "src")
 
     seen = workspace.run(["sh", "-c", "cat /proc/self/status src/link; env"]).output
+    routes = workspace.run(["cat", "/proc/net/route"]).output.splitlines()[1:]
+    assert routes == []
     assert "CapBnd:\t0000000000000000" in seen
     assert "NoNewPrivs:\t1" in seen
     assert "hunter2" not in seen

@@ -7,30 +7,11 @@ from pathlib import Path
 import pytest
 
 from orchestrator.core.errors import MachineError
+from orchestrator.engines.discovery import DISCOVERY_SCRIPT
 from orchestrator.engines.host_engine import HostEngine
 from orchestrator.engines.protocol import Access
 from tests.support.cells import make_cell
-
-
-def script(path, body):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(0o755)
-
-
-def fake_rocm(prefix, version, *, lib="lib", llvm=None):
-    llvm = llvm or prefix / "llvm/bin"
-    script(
-        prefix / "bin/hipcc",
-        f"printf 'HIP version: {version}0091-ab\nAMD clang version 19.0.0\nInstalledDir: {llvm}\n'",
-    )
-    script(prefix / "bin/hipconfig", f"printf '{prefix}'")
-    script(llvm / "clang++", "echo AMD clang version 19.0.0git")
-    script(prefix / lib / "rocblas/library/TensileLibrary_lazy_gfx942.dat", "")
-    script(prefix / "amdgcn/bitcode/ocml.bc", "")
-    (prefix / ".info").mkdir()
-    (prefix / ".info/version").write_text(f"{version}-83\n")
-    return prefix
+from tests.support.engines import fake_rocm, script
 
 
 @pytest.fixture
@@ -39,7 +20,7 @@ def opt(tmp_path, monkeypatch):
     if any(Path("/opt").glob("rocm*")):
         pytest.skip("a real ROCm would be found")
     script(tmp_path / "bin/cmake", "echo cmake version 3.28.3")
-    for name in ("cat", "cut", "env", "grep", "head", "ls", "rm", "chmod", "sed", "sort", "tr", "uname"):
+    for name in ("cat", "cut", "env", "grep", "head", "ls", "rm", "chmod", "sed", "sort", "tail", "tr", "uname"):
         (tmp_path / "bin" / name).symlink_to(shutil.which(name))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     for name in ("ROCM_PATH", "HIP_PATH", "CUDA_PATH", "CUDACXX", "LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"):
@@ -71,6 +52,22 @@ def test_with_nothing_loaded_or_wanted_the_newest_is_used(opt, find):
     fake_rocm(opt / "rocm-7.2.4", "7.2.4")
     fake_rocm(opt / "rocm/core-10.0", "10.0.0")
     assert find().rocm == "10.0.0"
+
+
+@pytest.mark.docker
+def test_discovery_takes_the_newest_where_there_is_no_opt_rocm(docker, bare_debian):
+    workspace = docker.open(bare_debian, Access())
+    for version in ("5.7.1", "6.10.0", "6.4.1"):
+        workspace.write(f"/opt/rocm-{version}/bin/hipcc", "#!/bin/sh", executable=True)
+    assert workspace.run(["sh", "-euc", DISCOVERY_SCRIPT + "echo $ROCM_PATH"]).output == "/opt/rocm-6.10.0\n"
+
+
+def test_hipconfig_names_the_prefix_of_a_linked_hipcc(opt, find, tmp_path):
+    prefix = fake_rocm(tmp_path / "apps/rocm", "6.2.4")
+    for name in ("hipcc", "hipconfig"):
+        (tmp_path / "bin" / name).symlink_to(prefix / "bin" / name)
+    toolchain = find()
+    assert (toolchain.rocm, toolchain.rocm_path) == ("6.2.4", str(prefix))
 
 
 def test_a_missing_release_lists_those_there_are(opt, find):

@@ -61,6 +61,12 @@ def test_the_tag_follows_the_dockerfile_and_the_base():
     assert len({toolchain_tag(platform, text, base) for text in ("a", "b") for base in ("x", "y")}) == 4
 
 
+@pytest.mark.parametrize("name", ["a\nRUN id", "a AS b", "--platform=x", "$BASE", "a/../b"])
+def test_an_images_name_stays_one_word(name):
+    with pytest.raises(BadInput, match="not an image name"):
+        toolchain_dockerfile(make_cell(image=name))
+
+
 def test_a_users_image_gets_no_layer_and_cuda_needs_one():
     assert toolchain_dockerfile(make_cell(image="mine:1")) == "FROM mine:1\n"
     with pytest.raises(BadInput, match="CUDA"):

@@ -1,15 +1,16 @@
 """The real compilers, as the engine makes and probes them."""
 
-import subprocess
-import sys
+from pathlib import Path
 
 import pytest
 
-from orchestrator.catalog.platforms import find_platform
+import orchestrator
+from orchestrator.core.templates import TEMPLATES
 from orchestrator.engines.discovery import DISCOVERY_SCRIPT
 from orchestrator.engines.docker_engine import DockerEngine
-from orchestrator.engines.protocol import Access
+from tests.support import cells
 from tests.support.cells import make_cell
+from tests.support.engines import pip_for_trixie
 
 pytestmark = pytest.mark.toolchain
 
@@ -21,22 +22,19 @@ add_executable(demo demo.hip)
 target_link_libraries(demo roc::hipblas)
 """
 
-# Debian's ROCm in the shape of rocm/rocm-terminal: its user, its prefix, an old CMake, and hipBLAS one `apt-get` away.
-STAND_IN = r"""FROM {base}
-COPY wheels /wheels
-RUN dpkg --remove libhipblas-dev && useradd -m -G sudo,video rocm-user \
- && mkdir -p /opt/rocm-6.4.1/bin /opt/rocm-6.4.1/.info /repo && ln -s rocm-6.4.1 /opt/rocm \
- && echo 6.4.1-83 > /opt/rocm/.info/version && ln -s /usr/include /usr/lib /opt/rocm/ \
- && printf '#!/bin/sh\nexec /usr/bin/hipcc "$@"\n' > /opt/rocm/bin/hipcc \
- && printf '#!/bin/sh\necho cmake version 3.16.3\n' > /usr/local/bin/cmake \
- && chmod +x /opt/rocm/bin/hipcc /usr/local/bin/cmake \
- && cd /repo && for name in hipblas-dev rocblas-dev; do mkdir -p $name/DEBIAN \
-    && printf 'Package: %s\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: stand-in\nDepends: lib%s\n' \
-       $name $name > $name/DEBIAN/control && dpkg-deb --build $name; done \
- && dpkg-scanpackages . > Packages && echo 'deb [trusted=yes] file:/repo ./' > /etc/apt/sources.list.d/rocm.list
-ENV PATH=/opt/rocm/bin:$PATH PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels
-USER rocm-user
-WORKDIR /home/rocm-user
+ON_THE_HOST = """
+import sys
+from pathlib import Path
+from orchestrator.core.home import Home
+from orchestrator.engines.host_engine import HostEngine
+from orchestrator.engines.protocol import Access
+from cells import make_cell
+engine = HostEngine(Home(Path("a home").absolute()))
+toolchain = engine.toolchain(make_cell(engine="host"), print)
+workspace = engine.open(toolchain, Access())
+workspace.write("demo.hip", sys.argv[1])
+done = workspace.run([toolchain.hipcc, "--offload-arch=gfx1100", "-c", "demo.hip"], on_line=print)
+print(toolchain.rocm, toolchain.rocm_path, done.exit_code)
 """
 
 
@@ -86,22 +84,12 @@ def test_cmake_builds_hip_against_hipblas(request, open_workspace, suite):
 
 
 @pytest.mark.slow
-def test_the_rocm_terminal_template_completes_a_stand_in(trixie, docker, api, image_name, tmp_path, monkeypatch):
-    subprocess.run([sys.executable, "-m", "pip", "download", "-qd", tmp_path / "context/wheels", "cmake<4"], check=True)
-    (tmp_path / "context/Dockerfile").write_text(STAND_IN.format(base=trixie.image))
-    name = image_name()
-    events = list(api.build(str(tmp_path / "context"), tag=name, rm=True, forcerm=True, decode=True))
-    assert "error" not in events[-1], events[-10:]
-    platform = find_platform(None, "6.4.1")
-    assert platform.image == "rocm/rocm-terminal:6.4.1"
-    monkeypatch.setattr(
-        "orchestrator.engines.docker_engine.platform_of", lambda _: platform.model_copy(update={"image": name})
-    )
-
-    try:
-        toolchain = docker.toolchain(make_cell(), print)
-        image_name(toolchain.image)
-        assert (toolchain.rocm, toolchain.rocm_path) == ("6.4.1", "/opt/rocm")
-        assert_builds_hip(docker.open(toolchain, Access()), toolchain)
-    finally:
-        docker.abort()
+def test_the_host_engine_finds_and_uses_a_real_rocm(trixie, open_workspace, tmp_path):
+    """A container with Debian's ROCm plays the host."""
+    machine = open_workspace(trixie.model_copy(update={"env": {}}))
+    pip_for_trixie("install", "--target", tmp_path, "filelock", "platformdirs", "pydantic", "zstandard")
+    machine.put(tmp_path, "tool")
+    machine.put(Path(orchestrator.__file__).parent, "tool/orchestrator")
+    machine.put(TEMPLATES, "tool/templates")
+    machine.put(Path(cells.__file__), "tool/cells.py")
+    assert machine.run(["python3", "-c", ON_THE_HOST, KERNEL], cwd="tool").output == "5.7.1 /usr 0\n"

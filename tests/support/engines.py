@@ -1,13 +1,17 @@
-"""Real things for the engines' tests to break: a proxy in front of the engine, and throw-away images."""
+"""For the engines' tests: throw-away images, a fake ROCm, and a proxy in front of the engine that can be cut."""
 
 import io
 import os
 import select
 import socket
+import subprocess
+import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
+
+from docker.errors import NotFound
 
 from orchestrator.engines.docker_client import connect
 
@@ -29,10 +33,48 @@ def unique(name):
     return f"{name}-{os.urandom(4).hex()}"
 
 
+@contextmanager
+def throwaway_image(name=None):
+    """A name, whose image is removed afterwards if there is one."""
+    name = name or unique("localhost/rocm-matrix-test:image")
+    try:
+        yield name
+    finally:
+        with suppress(NotFound):
+            connect().remove_image(name)
+
+
 def build_image(dockerfile, tag):
     events = list(connect().build(fileobj=io.BytesIO(dockerfile.encode()), tag=tag, forcerm=True, rm=True, decode=True))
     assert not any("error" in event for event in events), events[-20:]
     return tag
+
+
+def pip_for_trixie(command, *arguments):
+    """On this machine, since a container may not trust the proxy in front of the index."""
+    options = ["--quiet", "--python-version=3.13", "--only-binary=:all:"]
+    subprocess.run([sys.executable, "-m", "pip", command, *options, *arguments], check=True)
+
+
+def script(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def fake_rocm(prefix, version, *, lib="lib", llvm=None):
+    llvm = llvm or prefix / "llvm/bin"
+    script(
+        prefix / "bin/hipcc",
+        f"printf 'HIP version: {version}0091-ab\nAMD clang version 19.0.0\nInstalledDir: {llvm}\n'",
+    )
+    script(prefix / "bin/hipconfig", f"printf '{prefix}'")
+    script(llvm / "clang++", "echo AMD clang version 19.0.0git")
+    script(prefix / lib / "rocblas/library/TensileLibrary_lazy_gfx942.dat", "")
+    script(prefix / "amdgcn/bitcode/ocml.bc", "")
+    (prefix / ".info").mkdir()
+    (prefix / ".info/version").write_text(f"{version}-83\n")
+    return prefix
 
 
 class EngineProxy:

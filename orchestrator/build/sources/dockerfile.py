@@ -121,7 +121,7 @@ def _git(location: str, ref: str | None, pin: SourcePin | None, destination: str
         f"git remote add -- origin {quote(url)}",
         f"ref={wanted}",
         # A short commit, and any commit on some servers, can be had only with all the history.
-        """{ git fetch -q --depth 1 -- origin "$ref" && ref=FETCH_HEAD || git fetch -q origin '+refs/*:refs/all/*'; }""",
+        """{ git fetch -q --depth 1 -- origin "$ref" && ref=FETCH_HEAD || git fetch -q origin '+refs/*:refs/_/*'; }""",
         'commit=$(git rev-parse --verify --end-of-options "$ref^{commit}")',
         'git checkout -q "$commit" && git submodule -q update --init --recursive',
         f"find . -name .git {_REMOVE_FOUND}",

@@ -117,7 +117,7 @@ def _source_files(context: Context, folder: Path) -> _Files:
         size += status.st_size
         if len(files) > archives.MAX_ENTRIES or size > archives.MAX_BYTES:
             raise BadInput(
-                f"{folder} holds more than the limit of {archives.MAX_ENTRIES} files or {archives.MAX_BYTES >> 30} GiB.",
+                f"{folder} is over the limit of {archives.MAX_ENTRIES} files or {archives.MAX_BYTES >> 30} GiB.",
                 fix="Have git ignore what the build does not need, such as models.",
                 cause="archive-too-large",
             )
