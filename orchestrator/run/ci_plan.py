@@ -46,7 +46,7 @@ class Plan(Frozen):
         )
 
     def rerun(self, cell_id: str) -> str:
-        return RunOptions(matrix_file=Path(self.matrix_file)).command("run", cell_id)
+        return RunOptions(matrix_file=Path(self.matrix_file)).rerun_command(cell_id)
 
 
 class JobResults(Frozen):

@@ -38,7 +38,7 @@ class RunOptions:
     network: str | None = None
     smoke: SmokeOptions = field(default_factory=SmokeOptions)
     matrix_file: Path | None = None
-    """Named in rerun commands."""
+    """Named in rerun commands. Default: the file that the matrix was read from."""
     pins: Mapping[str, SourcePin] = field(default_factory=dict)
     """By cell id: refs that were pinned elsewhere."""
     prebuilt: Mapping[str, StoredBuild] = field(default_factory=dict)
@@ -54,6 +54,13 @@ class RunOptions:
         )
         return replace(settings, **{name: value for name, value in overrides.items() if value is not None})
 
-    def command(self, verb: str, cell_id: str) -> str:
-        named = self.matrix_file not in (None, Path("matrix.toml"))
-        return shlex.join(["rocm-matrix", verb, *(["-f", str(self.matrix_file)] if named else []), cell_id])
+    def rerun_command(self, cell_id: str) -> str:
+        """With each option that could change the cell's outcome."""
+        options = [
+            *(["-f", str(self.matrix_file)] if self.matrix_file not in (None, Path("matrix.toml")) else []),
+            *([] if self.enforce_checks else ["--no-checks"]),
+            *([] if self.device_cache else ["--no-device-cache"]),
+            *(["--deep"] if self.smoke.deep else []),
+            *([f"--smoke-launcher={shlex.join(self.smoke.launcher)}"] if self.smoke.launcher else []),
+        ]
+        return shlex.join(["rocm-matrix", "run", *options, cell_id])

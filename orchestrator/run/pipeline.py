@@ -238,7 +238,7 @@ class CellRun:
                 for finding in sorted(findings, key=lambda finding: not finding.blocks)
             ),
             key_lines=tuple(map(redact, self._key_lines or (cause.evidence.splitlines() if cause else ()))),
-            rerun=self._options.command("run", cell.id),
+            rerun=self._options.rerun_command(cell.id),
             started=self._started,
             stage_seconds=journal.seconds,
             logs={stage: str(path) for stage, path in journal.logs.items()},
