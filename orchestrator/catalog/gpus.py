@@ -25,6 +25,15 @@ class Gpu(Frozen):
     dropped_in_llvm: int | None = None
     override: str | None = None
 
+    @property
+    def override_version(self) -> str | None:
+        return self.override and override_for(self.override)
+
+
+def override_for(processor: str) -> str:
+    """The HSA_OVERRIDE_GFX_VERSION that makes a GPU imitate this processor: 9.0.10 for gfx90a."""
+    return f"{processor[3:-2]}.{int(processor[-2], 16)}.{int(processor[-1], 16)}"
+
 
 @cache
 def known_gpus() -> dict[str, Gpu]:

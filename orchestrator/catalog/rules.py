@@ -35,6 +35,15 @@ class Conflict(Frozen):
 class DistroToolchain(Frozen):
     llvm: int
     rocwmma: bool
+    rocblas: frozenset[str]
+
+
+class Starter(Frozen):
+    target: str
+    project: str
+    platforms: tuple[dict[str, str], ...]
+    quick_project: str
+    quick_platforms: tuple[dict[str, str], ...]
 
 
 class Rules(Frozen):
@@ -42,12 +51,15 @@ class Rules(Frozen):
     switch_words: frozenset[str]
     distro_aliases: dict[str, str]
     distros: dict[str, DistroToolchain]
+    no_rocblas: dict[str, frozenset[str]]
+    generic_llvm: dict[str, int]
     floors: tuple[RocmLimit, ...]
     ceilings: tuple[RocmLimit, ...]
     hip_language: Era
     options: dict[str, Era]
     rocwmma: tuple[RocwmmaCase, ...]
     conflicts: tuple[Conflict, ...]
+    starter: Starter
 
 
 @cache

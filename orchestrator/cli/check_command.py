@@ -1,8 +1,16 @@
 """`rocm-matrix check`."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import typer
 
 from orchestrator.cli.common import DEFAULT_MATRIX, AsJson, MatrixFile, Names, Only, print_findings, print_json
+
+if TYPE_CHECKING:
+    from orchestrator.core.cell import BuildSystem, Cell
+    from orchestrator.core.facts import Tree
+    from orchestrator.core.findings import Finding
 
 _CELLS_SHOWN = 3
 
@@ -22,8 +30,9 @@ def command(names: Names = None, only: Only = None, file: MatrixFile = DEFAULT_M
     matrix = load_matrix(file)
     cells = select(matrix, names or (), only or ())
     present = any(map(find_gpus, {cell.backend for cell in cells if cell.engine == "host"}))
-    findings = lint_matrix(matrix.cells, present, selected=cells)
-    findings += [MatrixFinding(**dict(finding)) for finding in matrix.findings]
+    trees, missing = _local_trees(cells)
+    findings = lint_matrix(matrix.cells, present, selected=cells, tree_of=lambda cell: trees.get(cell.id))
+    findings += [MatrixFinding(**dict(finding)) for finding in (*missing, *matrix.findings)]
     errors = sum(finding.blocks for finding in findings)
     if as_json:
         print_json({"findings": [finding.model_dump(mode="json") for finding in findings]})
@@ -41,3 +50,26 @@ def command(names: Names = None, only: Only = None, file: MatrixFile = DEFAULT_M
             f"Errors: {errors}, warnings: {len(findings) - errors - waived}, waived: {waived}."
         )
     raise typer.Exit(1 if errors else 0)
+
+
+def _local_trees(cells: list["Cell"]) -> tuple[dict[str, "Tree"], list["Finding"]]:
+    """By cell id, the trees that need no fetching; and a finding for each folder that is not there."""
+    from orchestrator.build.tree import read_tree
+    from orchestrator.core.findings import Finding, Severity
+
+    sharing: dict[tuple[str, BuildSystem], list[Cell]] = {}
+    for cell in cells:
+        if cell.source.kind == "path" and cell.ref is None and not cell.skip:
+            sharing.setdefault((cell.source.location, cell.build), []).append(cell)
+    trees, missing = {}, []
+    for (folder, build), members in sharing.items():
+        try:
+            next(Path(folder).iterdir(), None)
+            tree = read_tree(Path(folder), {flag for cell in members for flag in cell.flags}, build)
+            trees |= {cell.id: tree for cell in members}
+        except OSError as error:
+            # A warning, since the machine that builds may have it.
+            message = f"cannot read {error.filename}, of the project {members[0].project}: {error.strerror}"
+            fix = "Correct its `path`, which starts at the matrix file's folder."
+            missing.append(Finding(cause="source-not-found", severity=Severity.WARNING, message=message, fix=fix))
+    return trees, missing

@@ -1,6 +1,6 @@
 """From the tables of a matrix file to its cells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import TypeVar
@@ -9,6 +9,7 @@ from orchestrator.catalog.platforms import known_distros
 from orchestrator.core.base import Frozen
 from orchestrator.core.cell import Cell, ExpectedFailure
 from orchestrator.core.findings import Finding, Severity
+from orchestrator.matrix.checks.groups import not_exercised
 from orchestrator.matrix.grid import Grid, grids_of
 from orchestrator.matrix.mistakes import KeyPath, Mistake, spell_path, suggest, under
 from orchestrator.matrix.pairwise import Row, cover_pairs
@@ -49,7 +50,10 @@ def expand(file: MatrixFile, base: Path) -> Matrix:
         groups=tuple(file.matrix),
         settings=file.settings,
         runners=file.runner,
-        findings=tuple(_unused(at) for at, rule in rules.items() if id(rule) not in expander.used_rules),
+        findings=(
+            *(_unused(at) for at, rule in rules.items() if id(rule) not in expander.used_rules),
+            *_emptied(file, cells.values()),
+        ),
     )
 
 
@@ -93,6 +97,27 @@ def _refuse_too_many(grids: Sequence[Grid]) -> None:
 def _unused(at: KeyPath) -> Finding:
     message = f"{spell_path(at)} matches no cell"
     return Finding(cause="rule-matches-nothing", severity=Severity.WARNING, message=message, fix="Mend or remove it.")
+
+
+def _emptied(file: MatrixFile, cells: Iterable[Cell]) -> Iterator[Finding]:
+    """Excluded cells are not listed, so say when they took a whole group, or a flag's every use, with them."""
+    members: dict[str, list[Cell]] = {name: [] for name in file.matrix}
+    for cell in cells:
+        for name in cell.groups:
+            members[name].append(cell)
+    for name, group in file.matrix.items():
+        if all(cell.skip for cell in members[name]):
+            yield Finding(
+                cause="group-builds-nothing",
+                severity=Severity.WARNING,
+                message=f"every cell of the group {name} is {'skipped' if members[name] else 'excluded'}",
+                evidence="".join(cell.skip or "" for cell in members[name][:1]),
+                fix="Change its axes or loosen its rules.",
+            )
+            continue
+        for flag in (flag for flag, values in group.flags.items() if values != ("OFF",)):
+            if all(cell.flags.get(flag, "OFF") == "OFF" for cell in members[name]):
+                yield not_exercised(name, flag, ["every cell that would set it is excluded"])
 
 
 def _merge(first: Cell, second: Cell) -> Cell:

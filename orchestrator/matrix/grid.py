@@ -36,7 +36,7 @@ class Grid:
         sizes = {axis: len(values) for axis, values in self.axes.items()}
         if not self.pairwise:
             return prod(sizes.values())
-        pairs = sum(a * b for a, b in combinations(list(sizes.values())[:1000], 2))
+        pairs = sum(a * b for a, b in combinations(sizes.values(), 2))
         return max(pairs, prod(sizes[axis] for axis in self.bound_axes()))
 
     def cell(self, point: Coordinates, projects: Projects) -> Cell:

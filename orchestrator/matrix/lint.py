@@ -1,6 +1,6 @@
 """`check`: what is wrong with a cell or a matrix, said before anything is built."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from orchestrator.core.cell import Cell
 from orchestrator.core.facts import Toolchain, Tree
@@ -20,6 +20,7 @@ _HIP = (
     flags.check_conflicts,
     flags.check_retired_options,
     rocwmma.check_rocwmma,
+    targets.check_rocblas,
 )
 
 
@@ -45,12 +46,16 @@ def lint_groups(cells: Sequence[Cell], selected: Sequence[Cell] | None = None) -
 
 
 def lint_matrix(
-    cells: Sequence[Cell], gpus_present: bool, *, selected: Sequence[Cell] | None = None
+    cells: Sequence[Cell],
+    gpus_present: bool,
+    *,
+    selected: Sequence[Cell] | None = None,
+    tree_of: Callable[[Cell], Tree | None] = lambda cell: None,
 ) -> list[MatrixFinding]:
     """Each distinct finding once, with its cells; errors first."""
     ids: dict[Finding, list[str]] = {}
     for cell in cells if selected is None else selected:
-        for finding in lint_cell(cell, gpus_present=gpus_present):
+        for finding in lint_cell(cell, tree=tree_of(cell), gpus_present=gpus_present):
             ids.setdefault(_expected(cell, finding), []).append(cell.id)
     ids |= {finding: [] for finding in lint_groups(cells, selected)}
     findings = [MatrixFinding(**dict(finding), cells=tuple(each)) for finding, each in ids.items()]

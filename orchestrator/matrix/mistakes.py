@@ -62,8 +62,8 @@ def locate(text: str, path: KeyPath) -> tuple[int | None, KeyPath]:
         parent: Any = None
         item: Any = (document := tomlkit.parse(text))
         for key in path:
-            if (isinstance(item, dict) and key in item) or (isinstance(item, list) and key in range(len(item))):
-                parent, item = item, item[key]  # type: ignore[index]
+            if key in (list(item) if isinstance(item, dict) else range(len(item)) if isinstance(item, list) else ()):
+                parent, item = item, item[key]
                 found.append(key)
         if found:
             _mark(parent, found[-1])

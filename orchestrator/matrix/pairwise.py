@@ -25,10 +25,15 @@ def cover_pairs(allowed: Sequence[Row], free: Sequence[int]) -> list[Row]:
     wanted = _possible_pairs(allowed, free)
     uncovered = set(wanted)
     need = Counter(chain.from_iterable(wanted))
+    holding: dict[Choice, list[Row]] = {}
+    for row in allowed:
+        for choice in enumerate(row):
+            holding.setdefault(choice, []).append(row)
     rows = []
     for seed in sorted(wanted):
         if seed in uncovered:
-            rows.append(_best_row(dict(seed), allowed, free, uncovered, need))
+            candidates = min((holding.get(choice, allowed) for choice in seed), key=len)
+            rows.append(_best_row(dict(seed), candidates, free, uncovered, need))
             covered = pairs_of(rows[-1:]) & uncovered
             uncovered -= covered
             need.subtract(chain.from_iterable(covered))

@@ -31,6 +31,11 @@ def is_glob(pattern: str) -> bool:
     return any(character in pattern for character in "*?[")
 
 
+@cache
+def in_range(version: str, span: str) -> bool:
+    return _range_test(span)(version)
+
+
 def axis_test(axis: str, pattern: str) -> Test:
     """A cell that lacks the axis never matches."""
     if axis == "project" and "@" in pattern:

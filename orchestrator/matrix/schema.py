@@ -26,11 +26,24 @@ class Table(Frozen):
     def _refuse_unknown_keys(cls, table: object) -> object:
         if not isinstance(table, dict):
             raise Mistake(f"expected a table, not {table!r}", fix=f"Its keys are {', '.join(cls.model_fields)}.")
+        table = _nest_quoted_variables(table) if "flags" in cls.model_fields else table
         known = [*cls.model_fields, *(XFAIL_SPELLINGS if "xfail" in cls.model_fields else ())]
         for key in table:
             if key not in known:
                 raise Mistake(f"unknown key {key!r}", fix=_where_it_belongs(key, table[key], known), at=(key,))
         return table
+
+
+def _nest_quoted_variables(table: dict[str, Any]) -> dict[str, Any]:
+    """`"flags.NAME"` in quotes, as `--only` spells the axis, is `flags.NAME`."""
+    nested = dict(table)
+    for key in table:
+        kind, _, name = key.partition(".")
+        if name and kind in ("flags", "env") and isinstance(others := nested.get(kind, {}), dict):
+            if name in others:
+                raise Mistake(f"{name} is given twice", fix="Keep one.", at=(key,))
+            nested[kind] = others | {name: nested.pop(key)}
+    return nested
 
 
 def _where_it_belongs(key: str, value: object, known: list[str]) -> str:

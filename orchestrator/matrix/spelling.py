@@ -18,11 +18,13 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "build": get_args(BuildSystem),
 }
 _SYNONYMS = {
-    "compiler": dict.fromkeys(("clang++", "amdclang", "amdclang++"), "clang"),
+    "compiler": dict.fromkeys(("clang++", "amdclang", "amdclang++", "default"), "clang"),
     "backend": {"rocm": "hip"},
     "build": {"makefile": "make"},
 }
 _CUDA_TARGET = re.compile(r"(?:sm_?)?((?:[3-9]|1[0-2])\d[af]?)")
+_NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
+_SPAN = re.compile(rf"({_NUMBER}) ?(seconds?|secs?|s|minutes?|mins?|m|hours?|h) ?")
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 LONGEST_TIMEOUT = 7 * 24 * 3600
 
@@ -34,6 +36,8 @@ def read_text(value: object) -> str:
         raise Mistake(f"expected text, not {kind}", fix="Write one value, in quotes.")
     if "\0" in str(value):
         raise Mistake("a value cannot hold a NUL character")
+    if "\N{REPLACEMENT CHARACTER}" in str(value):
+        raise Mistake(f"{value!r} is not UTF-8 text", fix="Save the file as UTF-8.")
     return str(value)
 
 
@@ -59,7 +63,7 @@ def read_choice(axis: str, value: object) -> str:
 
 
 def read_project(value: object) -> str:
-    name, at, ref = read_phrase(value).partition("@")
+    name, at, ref = re.sub(r"^([^@]*)==", r"\1@", read_phrase(value)).partition("@")
     if not name or (at and not ref.strip()):
         raise Mistake(f"{value!r} lacks a name or a ref", fix="Write NAME or NAME@REF, as in llama.cpp@b8575.")
     return f"{name.strip()}@{read_word(ref)}" if at else name
@@ -75,7 +79,7 @@ def read_rocm(value: object) -> str:
 def read_distro(value: object) -> str:
     name = re.sub(r"\(.*\)|\blts\b|gnu/linux|\blinux\b", " ", read_phrase(value).lower())
     name = re.sub(r"[\s_:/-]+|(?<=[a-z])(?=\d)", "-", name).strip("-")
-    name = re.sub(r"^(ubuntu-\d+\.\d+)\.\d+$", r"\1", name)
+    name = re.sub(r"^(ubuntu-\d\d)[.-]?(\d\d)(\.\d+)?$", r"\1.\2", name)
     return rules().distro_aliases.get(name, name) or read_word(value)
 
 
@@ -108,8 +112,9 @@ def is_cuda_target(target: str) -> bool:
 
 
 def read_timeout(value: object) -> int:
-    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(s|sec|seconds?|m|min|minutes?|h|hours?)?", read_phrase(value))
-    seconds = round(float(match[1]) * _SECONDS[(match[2] or "s")[0]]) if match else 0
+    text = read_phrase(value).lower()
+    spans = [(text, "s")] if re.fullmatch(_NUMBER, text) else [] if _SPAN.sub("", text) else _SPAN.findall(text)
+    seconds = round(sum(float(number) * _SECONDS[unit[0]] for number, unit in spans))
     if not 0 < seconds <= LONGEST_TIMEOUT:
         raise Mistake(f"{value!r} is not a time between a second and a week", fix='Write seconds, "90m" or "2h".')
     return seconds

@@ -11,6 +11,8 @@ from orchestrator.matrix.spelling import distinct, read_text
 
 Variables = dict[str, tuple[str, ...]]
 
+MOST_VARIABLES = 500
+
 _FLAG = re.compile(r"(?:-D\s*)?([A-Za-z_][A-Za-z0-9_.+-]*)(?::(BOOL|STRING|PATH|FILEPATH))?")
 _SWITCH = dict.fromkeys(("on", "true", "yes", "1"), "ON") | dict.fromkeys(("off", "false", "no", "0"), "OFF")
 
@@ -42,7 +44,11 @@ def _read_variables(table: object, read: Callable[[str, list[object]], tuple[str
             name, values = read(written, given if isinstance(given, list) else [given])
             if name in variables:
                 raise Mistake(f"{name} is given twice", fix="To try several values, put them in one list.")
+            if any(without_credentials(value) != value for value in values):
+                raise _secret(name)
             variables[name] = distinct(values)
+        if len(variables) > MOST_VARIABLES:
+            raise Mistake(f"the table is over the limit of {MOST_VARIABLES} names")
     return dict(sorted(variables.items()))
 
 
@@ -87,9 +93,13 @@ def _read_env(name: str, given: list[object]) -> tuple[str, list[str]]:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise Mistake(f"{name!r} is not a variable name", fix="Use letters, digits and underscores.")
     values = [str(int(value)) if isinstance(value, bool) else read_text(value) for value in given]
-    if is_secret_name(name) or any(without_credentials(value) != value for value in values):
-        raise Mistake(
-            f"{name} looks like a secret, and `env` is written into results and Dockerfiles",
-            fix="Remove it. Builds have no network, and sources are fetched with this machine's own credentials.",
-        )
+    if is_secret_name(name):
+        raise _secret(name)
     return name, values
+
+
+def _secret(name: str) -> Mistake:
+    return Mistake(
+        f"{name} looks like a secret, and would be written into results and Dockerfiles",
+        fix="Remove it. Builds have no network, and sources are fetched with this machine's own credentials.",
+    )

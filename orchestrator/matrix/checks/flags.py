@@ -66,12 +66,12 @@ def check_conflicts(subject: Subject) -> Iterator[Finding]:
 
 
 def check_retired_options(subject: Subject) -> Iterator[Finding]:
-    """Only a forewarning: with the tree at hand, the configure stage proves it and fails the cell."""
-    if subject.tree:
+    """Only a forewarning: the configure stage proves it and fails the cell."""
+    if subject.toolchain:
         return
     for flag in (flag for flag in rules().options if subject.is_on(flag) and not subject.reads(flag)):
         if flag in tree_names().hip_switches:
-            right = next((name for name in tree_names().hip_switches if subject.reads(name) is Belief.YES), None)
+            right = subject.hip_switch
             cause, outcome = "hip-flag-ignored", "HIP would stay off"
             fix = f"Remove it, and the tree's own switch{f', {right},' if right else ''} is set for you."
         else:
@@ -80,6 +80,6 @@ def check_retired_options(subject: Subject) -> Iterator[Finding]:
             cause=cause,
             severity=Severity.WARNING,
             message=f"{subject.project} has no option {flag}, so {outcome} and the cell would fail",
-            evidence="known from the ref",
+            evidence="none of its build files mentions it" if subject.tree else "known from the ref",
             fix=fix,
         )

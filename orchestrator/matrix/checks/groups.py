@@ -23,15 +23,18 @@ def check_groups(cells: Sequence[Cell]) -> Iterator[tuple[str, Finding]]:
         if all(_why_idle(cell, flag) for cell in members):
             reasons = list(dict.fromkeys(str(_why_idle(cell, flag)) for cell in members))
             waivers = [cell.waive.get("flag-not-exercised") for cell in members]
-            finding = Finding(
-                cause="flag-not-exercised",
-                severity=Severity.WARNING,
-                message=f"no cell of the group {group} can exercise {flag}, so a green run says nothing about it",
-                evidence="\n".join(reasons[:_MOST_REASONS]),
-                fix="Add a cell where it takes effect, or remove the flag.",
-                waived=waivers[0] if all(waivers) else None,
-            )
-            yield group, finding
+            yield group, not_exercised(group, flag, reasons, waived=waivers[0] if all(waivers) else None)
+
+
+def not_exercised(group: str, flag: str, reasons: Sequence[str], waived: str | None = None) -> Finding:
+    return Finding(
+        cause="flag-not-exercised",
+        severity=Severity.WARNING,
+        message=f"no cell of the group {group} can exercise {flag}, so a green run says nothing about it",
+        evidence="\n".join(reasons[:_MOST_REASONS]),
+        fix="Add a cell where it takes effect, or remove the flag.",
+        waived=waived,
+    )
 
 
 def _why_idle(cell: Cell, flag: str) -> str | None:
@@ -40,6 +43,6 @@ def _why_idle(cell: Cell, flag: str) -> str | None:
         return f"skipped: {cell.skip}"
     if cell.backend == "cuda" and flag.startswith("GGML_HIP_"):
         return "a CUDA build does not read it"
-    if not subject.reads(flag):
+    if cell.backend == "hip" and not subject.reads(flag):
         return f"{subject.project} has no such option"
     return why_rocwmma_is_idle(subject) if flag == audit_facts().rocwmma.flag else None

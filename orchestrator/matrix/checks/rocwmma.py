@@ -9,7 +9,7 @@ from orchestrator.catalog.rules import RocwmmaCase, rules
 from orchestrator.core.findings import Finding
 from orchestrator.matrix.checks.eras import Belief
 from orchestrator.matrix.checks.subject import Subject
-from orchestrator.matrix.patterns import axis_test
+from orchestrator.matrix.patterns import in_range
 
 
 def check_rocwmma(subject: Subject) -> Iterator[Finding]:
@@ -28,7 +28,7 @@ def check_rocwmma(subject: Subject) -> Iterator[Finding]:
             fix="Use a platform that has it, such as ubuntu-22.04, or turn the flag off.",
         )
         return
-    for gpu in _gpus(subject):
+    for gpu in subject.gpus:
         for case, belief in _cases(subject, gpu):
             if case.error:
                 certain = min(used, belief)
@@ -46,9 +46,12 @@ def why_rocwmma_is_idle(subject: Subject) -> str | None:
     """Why none of the cell's targets would use rocWMMA. None if one may."""
     if subject.cell.flags.get("GGML_CUDA_FA") == "OFF":
         return "GGML_CUDA_FA = OFF leaves flash attention out"
-    if not subject.targets or not all(gpus_of(target.partition(":")[0]) for target in subject.targets):
+    if not subject.targets:
+        blind = subject.cell.engine == "docker"  # beside a GPU, some builds pick its target
+        return "with no target named the compiler takes gfx906, which has no matrix instructions" if blind else None
+    if not all(gpus_of(target.partition(":")[0]) for target in subject.targets):
         return None
-    reasons = [_why_idle_on(subject, gpu) for gpu in _gpus(subject)]
+    reasons = [_why_idle_on(subject, gpu) for gpu in subject.gpus]
     return None if None in reasons else "; ".join(filter(None, reasons))
 
 
@@ -60,15 +63,10 @@ def _why_idle_on(subject: Subject, gpu: Gpu) -> str | None:
     return None
 
 
-def _gpus(subject: Subject) -> list[Gpu]:
-    by_name = {gpu.processor: gpu for target in subject.targets for gpu in gpus_of(target.partition(":")[0])}
-    return list(by_name.values())
-
-
 def _cases(subject: Subject, gpu: Gpu) -> Iterator[tuple[RocwmmaCase, Belief]]:
     for case in rules().rocwmma:
         named = any(fnmatchcase(name, glob) for glob in case.gpus for name in (gpu.processor, gpu.family))
-        if named and subject.rocm and axis_test("rocm", case.rocm)({"rocm": subject.rocm}):
+        if named and subject.rocm and in_range(subject.rocm, case.rocm):
             # What no tree has mended holds wherever the ref lies.
             timeless = case.confirmed and not (case.since or case.until)
             if belief := Belief.YES if timeless else subject.in_era(case, unplaced=Belief.MAYBE):

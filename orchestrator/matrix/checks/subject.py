@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from orchestrator.catalog.gpus import Gpu, gpus_of
 from orchestrator.catalog.rules import DistroToolchain, Era, rules
 from orchestrator.catalog.trees import tree_names
 from orchestrator.core.cell import Cell
@@ -34,21 +35,41 @@ class Subject:
         return tuple(dict.fromkeys(split_targets(" ".join(given)))) if given else self.cell.targets
 
     @property
+    def gpus(self) -> list[Gpu]:
+        """The known GPUs that the targets are meant for."""
+        return list(dict.fromkeys(gpu for target in self.targets for gpu in gpus_of(target.partition(":")[0])))
+
+    @property
+    def brings_own_toolchain(self) -> bool:
+        return self.cell.engine == "host" or self.cell.image is not None
+
+    @property
     def distro_toolchain(self) -> DistroToolchain | None:
-        ours = self.cell.engine == "docker" and not self.cell.image
-        return rules().distros.get(self.cell.distro or "") if ours else None
+        return None if self.brings_own_toolchain else rules().distros.get(self.cell.distro or "")
+
+    @property
+    def llvm(self) -> int | None:
+        """The compiler's major version."""
+        if self.toolchain is None:
+            return self.distro_toolchain.llvm if self.distro_toolchain else None
+        match = re.search(r"clang version (\d+)", self.toolchain.compiler_version or "")
+        return int(match[1]) if match else None
 
     @property
     def stock_llvm(self) -> int | None:
-        """The major version of a compiler that is not AMD's, which takes new targets ahead of LLVM's releases."""
-        if self.toolchain is None:
-            return self.distro_toolchain.llvm if self.distro_toolchain else None
-        match = re.match(r"(?:Debian|Ubuntu) clang version (\d+)", self.toolchain.compiler_version or "")
-        return int(match[1]) if match else None
+        """The same, but None for AMD's fork, which takes new targets ahead of LLVM's releases."""
+        stock = self.toolchain is None or (self.toolchain.compiler_version or "").startswith(("Debian ", "Ubuntu "))
+        return self.llvm if stock else None
 
     @property
     def is_ggml(self) -> bool:
         return self.tree.ggml_headers is not None if self.tree else self.cell.family is not None
+
+    @property
+    def hip_switch(self) -> str | None:
+        if self.tree:
+            return self.tree.hip_switch
+        return next((name for name in tree_names().hip_switches if self.reads(name) is Belief.YES), None)
 
     def is_on(self, flag: str) -> bool:
         return as_switch(self.cell.flags.get(flag, "")) == "ON"

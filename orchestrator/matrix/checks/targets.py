@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from orchestrator.catalog.gpus import Gpu, gpus_of, known_generics, known_gpus
+from orchestrator.catalog.platforms import Unavailable, find_platform
+from orchestrator.catalog.rules import rules
 from orchestrator.core.errors import BadInput
 from orchestrator.core.findings import Finding, Severity
 from orchestrator.core.targets import TargetId
 from orchestrator.core.versions import is_below
 from orchestrator.matrix.checks.subject import Subject
 from orchestrator.matrix.mistakes import closest
+from orchestrator.matrix.patterns import in_range
 
 
 def check_native(subject: Subject) -> Iterator[Finding]:
@@ -37,7 +40,7 @@ def check_targets(subject: Subject) -> Iterator[Finding]:
         if gpu := known_gpus().get(target.processor):
             yield from _support(subject, gpu)
         else:
-            yield from _unconfirmed(subject, target.processor)
+            yield from _unlisted(subject, target.processor)
     for first, second in combinations(targets, 2):
         if first.processor == second.processor and dict(first.features).keys() != dict(second.features).keys():
             yield Finding(
@@ -63,16 +66,17 @@ def _features(target: TargetId) -> Iterator[Finding]:
 
 def _support(subject: Subject, gpu: Gpu) -> Iterator[Finding]:
     rocm, llvm, name = subject.rocm, subject.stock_llvm, gpu.processor
+    has_name = subject.llvm and subject.llvm >= (gpu.first_llvm or 0)
     newer = f"Use ROCm {gpu.first_rocm or gpu.unnamed_below} or later."
     if llvm and gpu.dropped_in_llvm and llvm >= gpu.dropped_in_llvm:
         yield _cannot_compile(f"clang {llvm}", name, f"LLVM {gpu.dropped_in_llvm} dropped it", "Use an older ROCm.")
     elif llvm and gpu.first_llvm and llvm < gpu.first_llvm:
         evidence = f"its compiler is clang {llvm}, and {name} came with LLVM {gpu.first_llvm}"
         yield _cannot_compile(f"ROCm {rocm}" if rocm else "this ROCm", name, evidence, newer)
-    elif not llvm and rocm and gpu.unnamed_below and is_below(rocm, gpu.unnamed_below):
+    elif not has_name and rocm and gpu.unnamed_below and is_below(rocm, gpu.unnamed_below):
         finding = _cannot_compile(f"ROCm {rocm}", name, f"ROCm {rocm} came out before LLVM had {name}", newer)
         # A user's own toolchain may pair an old runtime with a new compiler; probing it will tell.
-        guess = subject.toolchain is None and bool(subject.cell.image or subject.cell.engine == "host")
+        guess = subject.toolchain is None and subject.brings_own_toolchain
         yield finding.model_copy(update={"severity": Severity.WARNING}) if guess else finding
     elif rocm and gpu.first_rocm and is_below(rocm, gpu.first_rocm):
         yield Finding(
@@ -89,7 +93,7 @@ def _cannot_compile(toolchain: str, processor: str, evidence: str, fix: str) -> 
     return Finding(cause="invalid-target-id", message=message, evidence=evidence, fix=fix)
 
 
-def _unconfirmed(subject: Subject, processor: str) -> Iterator[Finding]:
+def _unlisted(subject: Subject, processor: str) -> Iterator[Finding]:
     if processor not in known_generics():
         similar = closest(processor, known_gpus())
         yield Finding(
@@ -99,11 +103,43 @@ def _unconfirmed(subject: Subject, processor: str) -> Iterator[Finding]:
             evidence="it is passed to the compiler as written",
             fix=f"Check the spelling{f' (the nearest known is {similar})' if similar else ''}. A new GPU needs no fix.",
         )
+    elif (llvm := subject.stock_llvm) and llvm < (first := rules().generic_llvm.get(processor, 0)):
+        yield _cannot_compile(f"clang {llvm}", processor, f"it came with LLVM {first}", _name_the_members(processor))
     elif subject.rocm and is_below(subject.rocm, "7"):
         yield Finding(
             cause="target-newer-than-rocm",
             severity=Severity.WARNING,
             message=f"ROCm {subject.rocm} may not compile or run {processor}",
             evidence="generic targets need code object version 6; which ROCm first has it is unconfirmed",
-            fix=f"If it fails, name the GPUs: {';'.join(known_generics()[processor])}.",
+            fix=_name_the_members(processor),
         )
+
+
+def _name_the_members(generic: str) -> str:
+    return f"Use a newer ROCm, or name the GPUs that you need of {', '.join(known_generics()[generic])}."
+
+
+def check_rocblas(subject: Subject) -> Iterator[Finding]:
+    """Only a forewarning: the audit looks at the rocBLAS that is really installed."""
+    if subject.toolchain or subject.brings_own_toolchain or not subject.is_ggml:
+        return
+    for gpu in (gpu for gpu in subject.gpus if _lacks_kernels(subject, gpu.processor)):
+        imitate = gpu.override and not _lacks_kernels(subject, gpu.override)
+        otherwise = f', or build for {gpu.override} and set env.HSA_OVERRIDE_GFX_VERSION = "{gpu.override_version}"'
+        yield Finding(
+            cause="tensile-library-missing",
+            severity=Severity.WARNING,
+            message=f"the rocBLAS of ROCm {subject.rocm} on {subject.cell.distro} has no kernels for {gpu.processor}, "
+            "so the cell would build and then fail its audit",
+            evidence="known from the release, but unconfirmed until the toolchain is made",
+            fix=f"Use a ROCm that has them{otherwise if imitate else ''}.",
+        )
+
+
+def _lacks_kernels(subject: Subject, processor: str) -> bool:
+    if subject.distro_toolchain:
+        return processor not in subject.distro_toolchain.rocblas
+    platform = find_platform(subject.cell.distro, subject.cell.rocm)
+    if isinstance(platform, Unavailable) or platform.series:  # a distro's own packages, about which nothing is known
+        return False
+    return any(processor in lacking and in_range(platform.rocm, span) for span, lacking in rules().no_rocblas.items())

@@ -8,9 +8,10 @@ from orchestrator.core.versions import is_below, is_release_of
 from orchestrator.matrix.checks.eras import Belief
 from orchestrator.matrix.checks.subject import Subject
 
+_NEEDS = {Belief.YES: "needs", Belief.MAYBE: "may need"}
 _BY_REF = {
     Belief.YES: "known from the ref",
-    Belief.MAYBE: "likely from the ref, but unconfirmed until the tree is fetched",
+    Belief.MAYBE: "unconfirmed for this ref until its tree is fetched",
 }
 
 
@@ -21,19 +22,19 @@ def check_probed_platform(subject: Subject) -> Iterator[Finding]:
     probed = f"probed in {cell.image or toolchain.image or toolchain.rocm_path or 'this machine'}"
     if cell.rocm and not (toolchain.rocm and is_release_of(toolchain.rocm, cell.rocm)):
         series = ".".join(cell.rocm.split(".")[:2])
+        other_series = toolchain.rocm and not is_release_of(toolchain.rocm, series)
+        found = toolchain.rocm or "no readable version"
         yield Finding(
             cause="rocm-version-mismatch",
-            severity=Severity.ERROR
-            if toolchain.rocm and not is_release_of(toolchain.rocm, series)
-            else Severity.WARNING,
-            message=f"the cell is for ROCm {cell.rocm}, and its toolchain has {toolchain.rocm or 'no readable version'}",
+            severity=Severity.ERROR if other_series else Severity.WARNING,
+            message=f"the cell is for ROCm {cell.rocm}, and its toolchain has {found}",
             evidence=probed,
             fix="Set ROCM_PATH to the right one, or change `rocm`."
             if cell.engine == "host"
             else "Change `rocm`, or name an `image` that has it.",
         )
-    own_toolchain = cell.image or cell.engine == "host"
-    if own_toolchain and cell.distro and toolchain.distro and not toolchain.distro.startswith(cell.distro):
+    other_distro = cell.distro and toolchain.distro and not toolchain.distro.startswith(cell.distro)
+    if other_distro and subject.brings_own_toolchain:
         yield Finding(
             cause="distro-mismatch",
             severity=Severity.WARNING,
@@ -56,7 +57,7 @@ def check_floor(subject: Subject) -> Iterator[Finding]:
         yield Finding(
             cause="rocm-too-old",
             severity=belief.severity,
-            message=f"{subject.project} needs ROCm {floor} or later, and the cell has {subject.rocm or have}",
+            message=f"{subject.project} {_NEEDS[belief]} ROCm {floor} or later, not {subject.rocm or have}",
             evidence=f"its CMake files refuse HIP below {floor}" if subject.tree else _BY_REF[belief],
             fix=f"Use ROCm {floor} or later, or an older ref.",
         )
@@ -72,8 +73,7 @@ def check_ceiling(subject: Subject) -> Iterator[Finding]:
             yield Finding(
                 cause="hip-api-mismatch",
                 severity=belief.severity,
-                message=f"{subject.project} needs a ROCm below {ceiling}, and the cell has {subject.rocm}",
-                evidence=f"it uses hipBLAS types that ROCm {ceiling} removed"
-                + ("" if subject.tree else f": {_BY_REF[belief]}"),
+                message=f"{subject.project} {_NEEDS[belief]} a ROCm below {ceiling}, not {subject.rocm}",
+                evidence=f"it uses hipBLAS types that ROCm {ceiling} removed" if subject.tree else _BY_REF[belief],
                 fix=f"Use a ROCm below {ceiling}, or a newer ref.",
             )
