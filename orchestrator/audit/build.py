@@ -67,7 +67,7 @@ def _cpu_only(cell: Cell, record: BuildRecord, inventory: Inventory) -> Finding:
 def _device_code(
     cell: Cell, record: BuildRecord, inventory: Inventory, held: list[str], ineffective: dict[str, str]
 ) -> list[Finding]:
-    named = [target for target in cell.targets if target != "native"]
+    named = targets.requested(cell)
     findings = targets.check_targets(inventory, named or held)
     if cell.backend == "cuda":
         return findings

@@ -24,7 +24,7 @@ def serves(built: Iterable[str], wanted: str) -> bool:
 
 def is_code_for(built: str, wanted: str) -> bool:
     """Whether some GPU that `wanted` stands for could pick `built`."""
-    ours, theirs = _parsed(built), _parsed(wanted)
+    ours, theirs = parse_target(built), parse_target(wanted)
     return bool(ours and theirs and (runs_on(ours, theirs) or runs_on(theirs, ours)))
 
 
@@ -65,8 +65,8 @@ def _serves(built: frozenset[str], wanted: str) -> bool:
         return True
     if is_cuda_target(wanted):
         return any(_cuda_runs_on(each, wanted) for each in built)
-    target = _parsed(wanted)
-    code = [parsed for each in built if (parsed := _parsed(each))]
+    target = parse_target(wanted)
+    code = list(filter(None, map(parse_target, built)))
     return target is not None and all(any(runs_on(each, gpu) for each in code) for gpu in _gpus(target, code))
 
 
@@ -89,7 +89,7 @@ def _cuda_runs_on(built: str, gpu: str) -> bool:
     return (ours[1] == "compute" or ours[2] == theirs[2]) and int(ours[2] + ours[3]) <= int(theirs[2] + theirs[3])
 
 
-def _parsed(target: str) -> TargetId | None:
+def parse_target(target: str) -> TargetId | None:
     try:
         return TargetId.parse(target)
     except BadInput:

@@ -26,7 +26,7 @@ def is_binary(head: bytes) -> bool:
 def read_file(name: str, file: IO[bytes]) -> tuple[Binary, ...]:
     """Raises Damaged. Empty for a file of no known kind."""
     region = Region.of(file)
-    return tuple(_read(name, region, Inflation(region.size), depth=0))
+    return tuple(_read(_printable(name), region, Inflation(region.size), depth=0))
 
 
 def read_folder(folder: Path) -> Inventory:
@@ -40,8 +40,12 @@ def read_folder(folder: Path) -> Inventory:
             with path.open("rb") as file:
                 binaries += read_file(name, file)
         except (Damaged, PermissionError) as fault:
-            unreadable.append(Unreadable(name, str(fault)))
+            unreadable.append(Unreadable(_printable(name), str(fault)))
     return Inventory(tuple(binaries), tuple(unreadable))
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
 
 
 def _files(folder: Path, on_error: Callable[[OSError], None]) -> list[Path]:

@@ -2,11 +2,22 @@
 
 from collections.abc import Sequence
 
-from orchestrator.audit.coverage import gaps, is_complete, serves, targets_in
+from orchestrator.audit.coverage import gaps, is_complete, parse_target, serves, targets_in
 from orchestrator.audit.facts import Inventory
 from orchestrator.audit.wording import some, some_lines
 from orchestrator.catalog.gpus import gpus_of, known_gpus
+from orchestrator.catalog.trees import tree_names
+from orchestrator.core.cell import Cell
 from orchestrator.core.findings import Finding, Severity
+from orchestrator.core.targets import split_targets
+
+
+def requested(cell: Cell) -> list[str]:
+    """The cell's targets, else those that its flags name. Empty where the choice is left to the compiler."""
+    if cell.targets or cell.backend == "cuda":
+        return [target for target in cell.targets if target != "native"]
+    listed = next((cell.flags[name] for name in tree_names().target_variables if name in cell.flags), "")
+    return [str(target) for target in map(parse_target, split_targets(listed)) if target]
 
 
 def no_device_code(inventory: Inventory, fix: str) -> Finding:

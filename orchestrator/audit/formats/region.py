@@ -3,7 +3,7 @@
 import io
 import struct
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, cast
 
 _CHUNK = 1 << 16
 
@@ -59,10 +59,12 @@ class Region:
         return self.after(offset)
 
     def stream(self) -> IO[bytes]:
-        return io.BufferedReader(_RegionStream(self))
+        return cast("IO[bytes]", _RegionStream(self))
 
 
-class _RegionStream(io.RawIOBase):
+class _RegionStream(io.BufferedIOBase):
+    """Unlike a real file, it allocates no more than it holds, whatever size a parser asks for."""
+
     def __init__(self, region: Region) -> None:
         self._region = region
         self._position = 0
@@ -77,8 +79,7 @@ class _RegionStream(io.RawIOBase):
         self._position = max(offset + (0, self._position, self._region.size)[whence], 0)
         return self._position
 
-    def readinto(self, buffer: Any) -> int:
-        data = self._region.peek(len(buffer), self._position)
-        buffer[: len(data)] = data
+    def read(self, size: int | None = -1) -> bytes:
+        data = self._region.peek(self._region.size if size is None or size < 0 else size, self._position)
         self._position += len(data)
-        return len(data)
+        return data

@@ -1,0 +1,3 @@
+__global__ void scale_kernel(float *x) { x[threadIdx.x] *= 2; }
+
+void scale(float *x, int count) { scale_kernel<<<1, count>>>(x); }
