@@ -1,4 +1,4 @@
-"""A password opens the server, and shows nowhere: not in logs, errors, pins, Dockerfiles or the home."""
+"""Sources behind a password, which must show nowhere: not in logs, errors, pins, Dockerfiles or the home."""
 
 import pytest
 
@@ -36,11 +36,11 @@ def test_a_private_source_is_fetched_and_leaves_no_trace(obtain, private, server
 
 
 class Always(dict):
-    def __init__(self, status):
-        self.status = status
+    def __init__(self, fault):
+        self.fault = fault
 
     def __missing__(self, path):
-        return [self.status]
+        return [self.fault]
 
 
 @pytest.mark.parametrize("status", [401, 404, 503])
@@ -49,6 +49,14 @@ def test_no_failure_quotes_it(obtain, private, server, log, status):
     with pytest.raises(ToolError) as raised:
         obtain(*private)
     assert SECRET not in repr([log, raised.value.message, raised.value.fix, raised.value.__cause__])
+
+
+def test_abort_ends_the_wait_for_a_silent_server(new_run, private, server):
+    run = new_run()
+    server.faults = Always(run.abort)
+    with pytest.raises(ToolError) as raised:
+        run.pin(Source(kind=private[0], location=private[1]), None, print)
+    assert raised.value.cause == "interrupted"
 
 
 def test_a_password_that_breaks_the_url_is_not_quoted(obtain, server):
