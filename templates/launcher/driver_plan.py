@@ -19,7 +19,9 @@ _ACTIONS = ("-emit-obj", "-emit-llvm-bc")
 _UNCACHEABLE = re.compile(
     r"-(?:v$|H$|load$|plugin$|add-plugin|ivfsoverlay|include-pch|save-temps|-save-temps|split-dwarf|opt-record"
     r"|stack-usage|serialize-diag|diagnostic-log|header-include|dependency-dot|module-dep|stats-file|print-|-print-"
-    r"|debug-info-macro|coverage-|ftest-coverage|fprofile-|fcoverage-mapping|ftime-|fmodules|fmodule-|fdump-|-?Map)"
+    r"|debug-info-macro|coverage-|ftest-coverage|fprofile-|fcoverage-mapping|ftime-|fmodules|fmodule-|fdump-|-?Map"
+    # These change what the preprocessor prints, from which ccache learns the headers.
+    r"|[PC]$|CC$|d[DEIMN]$|fminimize-whitespace|fuse-line-directives|frewrite-|fdirectives-only|fkeep-system-includes)"
 )
 
 
@@ -31,6 +33,15 @@ class Job:
 
     def value(self, option: str) -> str | None:
         return self.words[self.words.index(option) + 1] if option in self.words[:-1] else None
+
+    def pairs(self, options: tuple[str, ...]) -> list[tuple[str, str]]:
+        return [pair for pair in zip(self.words, self.words[1:]) if pair[0] in options]
+
+    def with_depfile(self, path: str) -> Job:
+        """A copy that lists every file it reads in `path`."""
+        program, cc1, *words = self.without("-dependency-file", "-MT").words
+        words = [word for word in words if word not in ("-sys-header-deps", "-MP")]
+        return Job([program, cc1, "-dependency-file", path, "-MT", "step", "-sys-header-deps", *words])
 
     def without(self, *options: str) -> Job:
         """A copy that lacks these options, each of which takes a value."""
@@ -49,7 +60,9 @@ class Job:
     def preprocessor(self) -> Job:
         """The same frontend job, stopping after the preprocessor and printing its text."""
         words = self.without("-o", "-dependency-file").words
-        return Job(["-E" if word in _ACTIONS else word for word in words])
+        version = os.path.basename(self.value("-resource-dir") or "").partition(".")[0]
+        shows_embed = ["-dE"] if version.isdigit() and int(version) >= 20 else []
+        return Job(["-E" if word in _ACTIONS else word for word in words] + shows_embed)
 
     @property
     def program(self) -> str:
@@ -79,6 +92,7 @@ class Plan:
             and self.jobs[-1].output == output
             and all(job.output for job in self.jobs)
             and all(job.words[-1] == source and any(word in _ACTIONS for word in job.words) for job in frontends)
+            and not any((job.value("-dependency-file") or "").startswith(("-", "/dev/")) for job in frontends)
             and not any(_UNCACHEABLE.match(word) for job in self.jobs for word in job.words)
         )
 

@@ -5,7 +5,11 @@ from __future__ import annotations
 import hashlib
 import os
 
-_BUILD_PRODUCTS = (".o", ".d", ".a", ".so", ".tmp")
+from notes import recall, remember
+
+_BUILD_PRODUCTS = (".o", ".d", ".a", ".so", ".tmp", ".pyc", "CMakeFiles", ".git")
+_STAGES = ("cc1", "cc1plus", "as", "clang")
+_PROGRAM_SEARCH = ("PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
 def digest(words: list[str]) -> str:
@@ -20,12 +24,14 @@ def file_digest(path: str) -> str:
     return content.hexdigest()
 
 
-def listing_digest(folder: str) -> str:
+def listing_digest(folder: str, *, deep: bool) -> str:
     """Changes when a header appears in the folder, where it may hide another or answer a __has_include."""
     try:
-        return digest(sorted(name for name in os.listdir(folder) if not name.endswith(_BUILD_PRODUCTS)))
+        entries = [entry for entry in os.scandir(folder) if not entry.name.endswith(_BUILD_PRODUCTS)]
     except OSError:
         return ""
+    inner = {entry.name for entry in entries if deep and entry.is_dir(follow_symlinks=False)}
+    return digest(sorted(e.name + (listing_digest(e.path, deep=True) if e.name in inner else "") for e in entries))
 
 
 def find_program(name: str) -> str | None:
@@ -34,56 +40,41 @@ def find_program(name: str) -> str | None:
     return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
-def program_digest(program: str) -> str:
+def program_digest(program: str, *, is_driver: bool = False) -> str:
     """The content of a program and its shared libraries: a distro's clang is a stub in front of libLLVM.
 
-    That is some 200 MB, so the answer is kept in the cache folder for as long as none of the files is touched.
+    A driver, or a script around one, also counts the programs that it would start. That is some 200 MB, so the
+    answer is kept for as long as none of the files is touched.
     """
-    program = os.path.realpath(program)
-    loader = [os.environ.get(name, "") for name in ("LD_LIBRARY_PATH", "LD_PRELOAD")]
-    cache = os.environ.get("CCACHE_DIR")
-    note = os.path.join(cache, "programs", digest([_stamp([program]), *loader])) if cache else None
-    known = _recall(note) if note else None
-    if known:
-        return known
-    files = [program, *_shared_libraries(program)]
+    key = digest(["program", _stamp([program]), str(is_driver), *(os.environ.get(n, "") for n in _PROGRAM_SEARCH)])
+    note = recall(key)
+    if note and _stamp(note[2:]) == note[1]:
+        return note[0]
+    programs = [program, *(_stages(program) if is_driver else [])]
+    files = [file for each in programs for file in (each, *_shared_libraries(each))]
     stamp = _stamp(files)
-    content = digest([file_digest(file) for file in files])
-    if note:
-        _remember(note, [content, stamp, *files])
+    content = digest(sorted(map(file_digest, set(map(os.path.realpath, files)))))
+    remember(key, [content, stamp, *files])
     return content
 
 
 def _stamp(files: list[str]) -> str:
-    stats = [os.stat(file) for file in files]
+    stats = [os.stat(file) for file in files if os.path.exists(file)]
     return digest([*files, *(f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}" for stat in stats)])
 
 
-def _recall(note: str) -> str | None:
-    try:
-        with open(note, "rb") as file:
-            content, stamp, *files = os.fsdecode(file.read()).split("\0")
-        return content if _stamp(files) == stamp else None
-    except (OSError, ValueError):
-        return None
-
-
-def _remember(note: str, fields: list[str]) -> None:
-    draft = f"{note}.{os.urandom(8).hex()}"
-    try:
-        os.makedirs(os.path.dirname(note), exist_ok=True)
-        with open(draft, "wb") as file:
-            file.write(os.fsencode("\0".join(fields)))
-        os.replace(draft, note)
-    except OSError:
-        pass  # a cache that cannot be written costs time only
+def _stages(driver: str) -> list[str]:
+    names = (_output([driver, f"-print-prog-name={stage}"]).strip() for stage in _STAGES)
+    return [path for path in map(find_program, names) if path]
 
 
 def _shared_libraries(program: str) -> list[str]:
-    import subprocess
-
-    if find_program("ldd") is None:
-        return []
-    listing = os.fsdecode(subprocess.run(["ldd", program], capture_output=True, check=False).stdout)
+    listing = _output(["ldd", program]) if find_program("ldd") else ""
     paths = [line.partition(" => ")[2].rpartition(" (")[0] for line in listing.splitlines()]
     return [path for path in paths if os.path.isfile(path)]
+
+
+def _output(command: list[str]) -> str:
+    import subprocess  # not on the path of a plain C or C++ file, once its compiler is known
+
+    return os.fsdecode(subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout)

@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 
-from cached_step import run_cached
+from cached_step import Step
 from driver_plan import Job, Plan, ask_driver
 from fingerprints import digest
 from host_object import PLACEHOLDER, embed_bundle
@@ -38,7 +38,7 @@ def compile_cached(command: list[str]) -> int | None:
             return None
         if _may_split(command) and plan.is_splittable():
             return _compile_split(plan)
-        return run_cached(plan.jobs, instead=command, capture=False).returncode
+        return Step(plan.jobs).run_whole(command)
     except OSError:
         return None
 
@@ -76,21 +76,24 @@ def _compile_split(plan: Plan) -> int | None:
     # Beside the object, as clang's own drafts are, so that the last step is a rename.
     drafts = {job.output: f"{output}.{os.getpid()}.{index}.tmp" for index, job in enumerate(plan.jobs)}
     *device, bundler, host = (job.renamed(drafts) for job in plan.jobs)
+    depfile = f"{output}.{os.getpid()}.d.tmp"
+    leftovers = [*drafts.values(), depfile]
     messages = [os.fsencode(plan.warnings)]
     try:
         for frontend, linker in zip(device[::2], device[1::2]):
-            _check(run_cached([frontend.without("-dependency-file", "-MT"), linker]), messages)
+            _check(Step([frontend.with_depfile(depfile), linker]).run(), messages)
         _check(subprocess.run(bundler.words, capture_output=True, check=False), messages)
-        _compile_host(host, bundler.output, messages)
+        _compile_host(host if host.value("-dependency-file") else host.with_depfile(depfile), bundler.output, messages)
         os.replace(host.output, output)
         exit_code = 0
     except StepFailedError:
         if b" generated when compiling for " not in messages[-1]:
             return None  # a crash, or a linker's error: the driver has more to say about those
+        leftovers.append(output)  # as clang does, so that no older object stands for this source
         exit_code = 1
     finally:
-        for draft in filter(os.path.exists, drafts.values()):
-            os.remove(draft)
+        for leftover in filter(os.path.exists, leftovers):
+            os.remove(leftover)
     sys.stderr.buffer.write(b"".join(messages))
     return exit_code
 
@@ -98,14 +101,14 @@ def _compile_split(plan: Plan) -> int | None:
 def _compile_host(host: Job, bundle_file: str, messages: list[bytes]) -> None:
     bundle = _read(bundle_file)
     _write(bundle_file, PLACEHOLDER)
-    _check(run_cached([host]), messages)
+    _check(Step([host]).run(), messages)
     embedded = embed_bundle(_read(host.output), bundle)
     if embedded:
         _write(host.output, embedded)
     else:
         _write(bundle_file, bundle)
         messages.pop()
-        _check(run_cached([host]), messages)
+        _check(Step([host]).run(), messages)
 
 
 def _check(step: subprocess.CompletedProcess[bytes], messages: list[bytes]) -> None:

@@ -38,7 +38,8 @@ def main(command: list[str]) -> int:
             os.environ.pop(name, None)
         os.environ["CCACHE_NODEPEND"] = "1"
         if not may_be_hip(command):
-            os.environ["CCACHE_COMPILERCHECK"] = f"string:{program_digest(compiler)}"
+            identity = program_digest(compiler, is_driver=True) + os.environ.get("CCC_OVERRIDE_OPTIONS", "")
+            os.environ["CCACHE_COMPILERCHECK"] = f"string:{identity}"
             os.execvp("ccache", ["ccache", *command])
 
         from hip_compile import compile_cached  # C and C++ files do not pay for this import

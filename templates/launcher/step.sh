@@ -7,23 +7,25 @@ for word; do
     previous=$word
 done
 
-run_compiler() { eval "$ROCM_MATRIX_COMPILE"; }
 run_preprocessor() { eval "$ROCM_MATRIX_PREPROCESS"; }
-
-# The compiler expands macros in `#pragma unroll N` and its kind, but the preprocessor prints them as written.
-has_macro_in_pragma() {
-    LC_ALL=C grep -aF '#pragma ' "$1" |
-        LC_ALL=C sed -E 's/\<(push|pop|unroll_and_jam)\>/unroll/g; s/[(,] *unroll\>//g' |
-        LC_ALL=C grep -aqE '^ *#pragma +((GCC +)?unroll|pack|clang +(loop|attribute|section))\>.*[A-Za-z_]'
-}
+search() { LC_ALL=C grep -a "$@"; }
 
 preprocess_into() {
     run_preprocessor >"$1" || return
-    if has_macro_in_pragma "$1"; then run_preprocessor -dM -w >>"$1"; fi
+    directives=$(search -E '^ *#(embed|pragma +((GCC +)?unroll|pack|weak|redefine_extname|clang +(loop|attribute|section)))' "$1")
+    case $directives in
+    *'#embed'*) return 1 ;; # ccache would not watch the embedded file. After a failure here it just compiles.
+    esac
+    # The compiler expands macros in `#pragma unroll N` and its kind, but the preprocessor prints them as written.
+    names=$(printf '%s\n' "$directives" | search -oE '\<[A-Za-z_]\w*' |
+        search -vxE 'pragma|GCC|unroll|pack|push|pop|weak|clang|loop') || return 0
+    if run_preprocessor -dD -w | search -oE '^#define \w+' | search -qwF "$names"; then
+        run_preprocessor -dD -w >>"$1"
+    fi
 }
 
 if [ $mode = compile ]; then
-    run_compiler
+    eval "$ROCM_MATRIX_COMPILE"
 elif [ -n "$text" ]; then
     preprocess_into "$text"
 else # an older ccache reads standard output
