@@ -15,7 +15,8 @@ _KILL_TREE = (TEMPLATES / "toolchain" / "kill-tree.sh").read_text(encoding="utf-
 
 def supervised(argv: Sequence[str], cwd: str) -> list[str]:
     """A shell stays as the parent: a missing program gives 127, and death by signal N gives 128 + N."""
-    return ["/bin/sh", "-c", 'exec 2>&1; trap : TERM; cd "$1" && shift && (exec "$@"); exit $?', "sh", cwd, *argv]
+    script = 'exec 2>&1; ulimit -c 0; trap : TERM; cd "$1" && shift && (exec "$@"); exit $?'
+    return ["/bin/sh", "-c", script, "sh", cwd, *argv]
 
 
 def kill_tree_command(marker: str, session: int | None = None) -> list[str]:

@@ -30,7 +30,6 @@ from orchestrator.engines.images import (
     IMAGE_LABEL,
     bootstrapped_tag,
     checked_image_name,
-    not_an_image_name,
     platform_dockerfile,
     toolchain_tag,
 )
@@ -61,10 +60,6 @@ class Images:
                 return str(self._client().inspect_image(checked_image_name(name))["Id"])
             except NotFound:
                 return None
-            except APIError as error:
-                if "invalid reference format" not in explanation(error):
-                    raise
-                raise not_an_image_name(name) from error
 
     def local_base(self, platform: Platform) -> str | None:
         """A bootstrapped base comes first, so that a later `docker pull` does not cost a new toolchain."""

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import IO, cast
 
 from docker import APIClient
-from docker.errors import APIError, NotFound
-from docker.types import Mount, Ulimit
+from docker.errors import APIError
+from docker.types import Mount
 from filelock import FileLock
 
 from orchestrator.core.archives import extract_tar_stream
 from orchestrator.core.errors import MachineError
 from orchestrator.core.home import Home
 from orchestrator.engines.commands import INTERACTIVE_SHELL, MARKER, interrupted, kill_tree_command, supervised
-from orchestrator.engines.docker_client import engine_faults, engine_lost, open_stream
+from orchestrator.engines.docker_client import engine_faults, engine_lost, explanation, open_stream
 from orchestrator.engines.docker_terminal import attach_terminal
 from orchestrator.engines.faults import no_such_folder
 from orchestrator.engines.output import Output
@@ -157,7 +157,6 @@ class DockerWorkspace:
                 devices=[f"{device}:{device}:rw" for device in access.devices],
                 group_add=[str(group) for group in access.group_ids],
                 mounts=mounts,
-                ulimits=[Ulimit(name="core", soft=0, hard=0)],
             ),
         )
 
@@ -243,7 +242,8 @@ class DockerWorkspace:
 
 
 def _is_gone(error: BaseException | None) -> bool:
-    return isinstance(error, NotFound) or (isinstance(error, APIError) and error.status_code == 409)
+    """Of a stopped container, Docker says 409, and podman says it in words."""
+    return isinstance(error, APIError) and (error.status_code in (404, 409) or "state improper" in explanation(error))
 
 
 def _container_lost() -> MachineError:

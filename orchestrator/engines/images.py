@@ -14,6 +14,11 @@ from orchestrator.core.templates import TEMPLATES
 IMAGE_LABEL = "rocm-matrix.image"
 # Under localhost/, a name that is missing here can never be pulled from a stranger's account in a public registry.
 REPOSITORY = "localhost/rocm-matrix"
+_IMAGE_NAME = re.compile(
+    r"(?:(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(?::\d+)?/)?"  # the registry
+    r"[a-z0-9]+(?:(?:[./]|__?|-+)[a-z0-9]+)*(?::\w[\w.-]{,127})?(?:@\w+:[0-9a-f]{32,})?",
+    re.ASCII,
+)
 
 
 def platform_of(cell: Cell) -> Platform:
@@ -32,14 +37,10 @@ def platform_of(cell: Cell) -> Platform:
 
 
 def checked_image_name(name: str) -> str:
-    """Only that it stays one word in a Dockerfile and a URL. The engine knows the rest of the grammar."""
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_./:@-]*", name) or ".." in name:
-        raise not_an_image_name(name)
+    """It is written into a Dockerfile and into the engine's URLs as it is."""
+    if not _IMAGE_NAME.fullmatch(name):
+        raise BadInput(f"{name!r} is not an image name.", fix="Write it as `registry/name:tag`, in lower case.")
     return name
-
-
-def not_an_image_name(name: str) -> BadInput:
-    return BadInput(f"{name!r} is not an image name.", fix="Write it as `registry/name:tag`, in lower case.")
 
 
 def toolchain_dockerfile(cell: Cell, base_image: str | None = None) -> str:

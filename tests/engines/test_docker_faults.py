@@ -13,7 +13,8 @@ from orchestrator.engines.docker_client import connect
 from orchestrator.engines.docker_engine import DockerEngine
 from orchestrator.engines.protocol import Access
 from tests.support.engines import EngineProxy, free_port
-from tests.support.sources import sha256, write_files
+from tests.support.projects import write_files
+from tests.support.sources import sha256
 
 
 def cause_of(action):

@@ -67,7 +67,11 @@ def test_an_images_name_stays_one_word(name):
         toolchain_dockerfile(make_cell(image=name))
 
 
-def test_a_users_image_gets_no_layer_and_cuda_needs_one():
-    assert toolchain_dockerfile(make_cell(image="mine:1")) == "FROM mine:1\n"
+@pytest.mark.parametrize("name", ["mine", "Host.invalid:5000/a_b/c--d:7.2_RC", f"[::1]:5/a:1@sha256:{'0' * 64}"])
+def test_a_users_image_gets_no_layer(name):
+    assert toolchain_dockerfile(make_cell(image=name)) == f"FROM {name}\n"
+
+
+def test_cuda_needs_a_users_image():
     with pytest.raises(BadInput, match="CUDA"):
         toolchain_dockerfile(make_cell(backend="cuda"))

@@ -10,7 +10,7 @@ from orchestrator.core.versions import is_below
 from orchestrator.engines.protocol import Access
 from tests.support.cells import make_cell
 from tests.support.engines import fake_rocm, pip_for_trixie, script
-from tests.support.sources import write_files
+from tests.support.projects import write_files
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
 

@@ -12,7 +12,8 @@ from orchestrator.core.cell import Source
 from orchestrator.core.facts import SourcePin
 from tests.support.dockerfiles import BuildFailed, built_files
 from tests.support.engines import build_image, throwaway_image
-from tests.support.sources import Repo, needs_git, read_files, sha256, tar_of, write_files, zip_of
+from tests.support.projects import write_files
+from tests.support.sources import Repo, needs_git, read_files, sha256, tar_of, zip_of
 
 PIECES = [" ", "'", '"', "$(id)", "`id`", "$PATH", "-", "*", "[a]", "#", ";", "%41", "é", "\\"]
 FILES = {"top/k.hip": "kernel", "top/run": "#!/bin/sh", "top/link": "-> k.hip"}

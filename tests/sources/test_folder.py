@@ -4,7 +4,8 @@ import pytest
 
 from orchestrator.core.cell import Source
 from orchestrator.core.errors import BadInput
-from tests.support.sources import Repo, needs_git, read_files, write_files
+from tests.support.projects import write_files
+from tests.support.sources import Repo, needs_git, read_files
 
 
 def test_edits_after_the_pin_do_not_reach_the_run(new_run, tmp_path):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from orchestrator.build.quoting import comment, json_form, literal_word, run_instruction
 from tests.support.dockerfiles import built_files
+from tests.support.engines import build_image, throwaway_image
 
 PIECES = [
     *(" ", "\t", "\n", "\r", "\\", "\\\n", "\\ \n", "\n#", "\n\n", "\u2028", "\x85"),
@@ -55,7 +56,9 @@ def test_a_comment_is_no_instruction_and_no_directive(text):
 def shell_only(bare_debian):
     """The start of a Dockerfile whose image holds little but a shell, so that each step is quick."""
     copy = "mkdir /tiny && cp -L --parents /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*') /tiny && mkdir /tiny/out"
-    return f"FROM {bare_debian.image}\nRUN {copy}\nFROM scratch\nCOPY --from=0 /tiny /"
+    with throwaway_image() as name:
+        build_image(f"FROM {bare_debian.image}\nRUN {copy}", name)
+        yield f"FROM scratch\nCOPY --from={name} /tiny /"
 
 
 @pytest.mark.docker

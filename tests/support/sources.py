@@ -17,6 +17,7 @@ from urllib.parse import quote
 import pytest
 
 from orchestrator.core.digest import walk_files
+from tests.support.projects import write_files
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
@@ -29,13 +30,6 @@ _GIT_ENVIRONMENT = {
 
 def sha256(content):
     return hashlib.sha256(content).hexdigest()
-
-
-def write_files(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
 
 
 def read_files(folder):
@@ -98,7 +92,8 @@ class Repo:
 class Server(ThreadingHTTPServer):
     """Serves `files`, and the repositories under `root` through git's own HTTP backend.
 
-    Each request for a path first uses up one of its `faults`: a status, "cut" or "corrupt".
+    Each request for a path first uses up one of its `faults`: a status, "cut", "corrupt", or a function to call
+    before falling silent.
     """
 
     def __init__(self, root):
@@ -125,11 +120,12 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         server.requests.append(self.path)
         fault = server.faults[path].pop(0) if server.faults[path] else None
-        if (
-            server.login
-            and self.headers["Authorization"] != f"Basic {base64.b64encode(server.login.encode()).decode()}"
-        ):
+        wanted = server.login and f"Basic {base64.b64encode(server.login.encode()).decode()}"
+        if wanted and self.headers["Authorization"] != wanted:
             self._reply(401, b"", {"WWW-Authenticate": "Basic"})
+        elif callable(fault):
+            fault()
+            self.rfile.read(1)
         elif isinstance(fault, int):
             self._reply(fault, b"", {})
         elif path in server.files:

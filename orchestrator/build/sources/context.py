@@ -3,6 +3,7 @@
 import difflib
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -40,6 +41,21 @@ class Context:
     def stop_if_aborted(self) -> None:
         if self.aborted.is_set():
             raise interrupted()
+
+    def abandoning(self, work: Callable[[], T]) -> T:
+        """Nothing can wake a thread that waits on a silent server, so an abort leaves it behind."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        while not wait([future], timeout=0.1).done:
+            self.stop_if_aborted()
+        return future.result()
 
     def retrying(self, what: str, attempt: Callable[[], T]) -> T:
         delays = list(RETRY_DELAYS)

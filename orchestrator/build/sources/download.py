@@ -30,7 +30,7 @@ def download(context: Context, url: str, path: Path, sha256: str | None) -> str:
 
     def attempt() -> str:
         with http_errors(shown):
-            actual = _transfer(context, url, path)
+            actual = context.abandoning(lambda: _transfer(context, url, path))
         if sha256 is None or actual == sha256.lower():
             return actual
         if actual in wrong:  # the same bytes twice are no accident of the network

@@ -93,7 +93,7 @@ def _sdists(context: Context, name: str) -> "dict[Version, DistributionPackage]"
 
     context.log(f"Looking up {name} in {shown}")
     try:
-        packages = context.retrying(shown, attempt)
+        packages = context.retrying(shown, lambda: context.abandoning(attempt))
     except (InvalidName, pypi_simple.NoSuchProjectError):
         raise not_found(f"{shown} has no package {name!r}.", "Check the package's name.") from None
     except (ValueError, pypi_simple.UnsupportedRepoVersionError):
