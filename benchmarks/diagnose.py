@@ -47,7 +47,9 @@ def main() -> int:
     for shape, pattern in SHAPES.items():
         _, tenth, _ = measure(pattern, size // 10)
         cause, seconds, peak = measure(pattern, size)
-        print(f"{shape:17} {size} MB in {seconds:5.1f} s, {seconds / tenth:4.1f} x a tenth, peak {peak:3.0f} MB: {cause}")
+        print(
+            f"{shape:17} {size} MB in {seconds:5.1f} s, {seconds / tenth:4.1f} x a tenth, peak {peak:3.0f} MB: {cause}"
+        )
         sound &= cause == "device-libs-not-found" and peak < MEMORY_LIMIT_MB
     return 0 if sound else 1
 

@@ -40,6 +40,8 @@ def command(
     ] = None,
     until: Until = None,
     repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Run each smoke test this many times.")] = 1,
+    deep: Annotated[bool, typer.Option("--deep", help="Also build and run upstream's test-backend-ops.")] = False,
+    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Compilers at once.")] = None,
     file: MatrixFile = DEFAULT_MATRIX,
     only: Only = None,
     network: Network = None,
@@ -60,18 +62,12 @@ def command(
     matrix = load_matrix(file)
     cell = one_cell(matrix, name, only)
     options = RunOptions.for_matrix(
-        matrix,
-        matrix_file=file,
-        until=until,
-        network=network,
-        smoke=SmokeOptions(repeat=repeat),
-        recheck=repeat > 1,
-        enforce_checks=False,  # a verdict must come from what happens, not from what the catalog expects
+        matrix, matrix_file=file, until=until, jobs=jobs, network=network, smoke=SmokeOptions(repeat=repeat, deep=deep)
     )
     services = Services(options)
     try:
         span = (along_ref if axis is Axis.REF else along_rocm)(cell, good, bad, services, print_to_stderr)
-        steps = (len(span.values) - 2).bit_length()
+        steps = max(len(span.values) - 2, 0).bit_length()
         print_to_stderr(f"Bisecting {len(span.values)} values of {axis}: both ends, then about {steps} more.")
         found = bisect_range(
             span,

@@ -4,11 +4,14 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
+from pydantic import ValidationError
 
 from orchestrator.catalog.platforms import known_distros, rocm_versions
+from orchestrator.core.base import FORMAT_VERSION
 from orchestrator.core.cell import Cell
 from orchestrator.core.errors import BadInput
 from orchestrator.core.facts import SourcePin
@@ -67,8 +70,8 @@ def _position(ordered: list[str], name: str, kind: str) -> int:
     for index, value in enumerate(ordered):
         if _comparable(value) == _comparable(name):
             return index
-    nearest = sorted(ordered, key=lambda value: version_key(value) < version_key(name))
-    choices = ", ".join(sorted({*nearest[:3], *nearest[-3:]}, key=ordered.index)) or "none"
+    place = sum(version_key(value) < version_key(name) for value in ordered)
+    choices = ", ".join(ordered[max(place - 3, 0) : place + 3]) or "none"
     raise BadInput(f"{name!r} is not a known {kind}.", fix=f"The nearest are: {choices}.")
 
 
@@ -89,18 +92,25 @@ def bisect_range(
 ) -> Bisection:
     """Each trial is kept until the search ends, so that asking the same question again resumes it."""
     question = [
+        FORMAT_VERSION,
         span.values,
         span.cell_at(span.values[-1]).model_dump(mode="json"),
         span.pin and span.pin.revision,
         options.until,
         options.smoke.model_dump(mode="json"),
     ]
+    options = replace(
+        options,
+        keep_results=False,
+        enforce_checks=False,  # a verdict must come from what happens, not from what the catalog expects
+        recheck=options.smoke.repeat > 1,  # a stored pass may have been luck
+    )
     name = hashlib.sha256(json.dumps(question).encode()).hexdigest()[:24]
     folder = options.home.root / "bisect" / name
 
     def probe(value: str) -> Trial:
         kept = folder / f"{span.values.index(value)}.json"
-        if kept.exists():
+        with suppress(FileNotFoundError, ValidationError):
             return Trial.model_validate_json(kept.read_bytes())
         cell = span.cell_at(value).model_copy(update={"xfail": None})
         trial = Trial.of(run(cell, replace(options, pins={cell.id: span.pin} if span.pin else {})))

@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Literal
 
+from orchestrator.catalog.causes import known_causes
 from orchestrator.core.base import Frozen
 from orchestrator.core.errors import BadInput, MachineError
 from orchestrator.core.findings import Finding
-from orchestrator.core.result import Result, Status
+from orchestrator.core.result import Result, Stage, Status
 
 Verdict = Literal["good", "bad", "skip"]
 
 _ERROR_TEXT = re.compile(r"(?:\berror|\bError at \S+ \(\w+\)): +(.*)")
-_MOVING_PARTS = re.compile(r"\S*/|\b(?:0x[0-9a-f]+|\d+)\b")
+_MOVING_PARTS = re.compile(r"[\w.+/-]*/|\b(?:0x[0-9a-f]+|\d+)\b")
 
 
 class Signature(Frozen):
@@ -21,18 +22,22 @@ class Signature(Frozen):
 
     cause: str
     detail: str = ""
-    """For an unknown cause: its first error, without the folders and numbers that move as code is edited."""
-
-    @classmethod
-    def of(cls, finding: Finding) -> "Signature":
-        if finding.cause != "unknown":
-            return cls(cause=finding.cause)
-        line = finding.evidence.partition("\n")[0] or finding.message
-        error = _ERROR_TEXT.search(line)
-        return cls(cause=finding.cause, detail=_MOVING_PARTS.sub("", error[1] if error else line).strip())
+    """What a failed command said, without the folders and numbers that move as code is edited."""
 
     def __str__(self) -> str:
         return f"{self.cause} ({self.detail})" if self.detail else self.cause
+
+
+def _signatures(finding: Finding, stage: Stage | None) -> list[Signature]:
+    """An unknown cause has one for each of its errors: which of them a parallel build prints first is chance."""
+    if finding.cause == "unknown":
+        lines = finding.evidence.splitlines() or [finding.message]
+        details = [error[1] if (error := _ERROR_TEXT.search(line)) else line for line in lines]
+    elif stage in (Stage.CONFIGURE, Stage.BUILD) and finding.cause in known_causes().causes:
+        details = [finding.message] if "{" in known_causes().causes[finding.cause].message else [""]
+    else:
+        details = [""]
+    return [Signature(cause=finding.cause, detail=_MOVING_PARTS.sub("", detail).strip()) for detail in details]
 
 
 class Trial(Frozen):
@@ -40,8 +45,8 @@ class Trial(Frozen):
 
     failures: tuple[Signature, ...] = ()
     """The root cause first."""
-    remarks: tuple[Signature, ...] = ()
-    """Findings that did not fail the cell."""
+    remarks: tuple[str, ...] = ()
+    """The causes of the findings that did not fail the cell."""
     on_gpu: bool = False
     impossible: str | None = None
     """Why this value cannot be run at all."""
@@ -55,12 +60,16 @@ class Trial(Frozen):
             fix = f"{fault.fix} The same command then resumes.".strip()
             raise MachineError(f"{result.id}: {fault.message}", fix=fix, cause=fault.cause)
         return cls(
-            failures=tuple(Signature.of(finding) for finding in result.findings if finding.blocks),
-            remarks=tuple(Signature.of(finding) for finding in result.findings if not finding.blocks),
+            failures=tuple(each for f in result.findings if f.blocks for each in _signatures(f, result.stage)),
+            remarks=tuple(finding.cause for finding in result.findings if not finding.blocks),
             on_gpu=any(run.target for run in result.smokes),
             impossible=result.cell.skip,
             log=result.logs.get(result.stage) if result.stage else None,
         )
+
+    def fails_with(self, wanted: Signature) -> bool:
+        """A signature without detail stands for every failure of its cause."""
+        return any(each.cause == wanted.cause and wanted.detail in ("", each.detail) for each in self.failures)
 
 
 class Step(Frozen):
@@ -125,19 +134,20 @@ def _next_to_try(untried: list[int]) -> int:
 
 
 def _signature(value: str, trial: Trial, cause: str | None) -> Signature:
-    seen = trial.failures + trial.remarks if cause else trial.failures
-    for signature in seen:
-        if cause in (None, signature.cause):
-            return signature
+    if cause is None and trial.failures:
+        return trial.failures[0]
+    if cause is not None and (trial.fails_with(Signature(cause=cause)) or cause in trial.remarks):
+        return Signature(cause=cause)
     if trial.impossible:
         raise BadInput(f"{value} cannot be run: {trial.impossible}.")
     if trial.failures:
         raise BadInput(f"{value} fails with {trial.failures[0]}, not with {cause}.", fix="Correct or drop --cause.")
-    raise BadInput(f"{value} is not bad: the cell passes.", fix="Check --bad and --until. If it is flaky, add --repeat.")
+    fix = "Check --bad and --until. If the failure comes and goes, add --repeat."
+    raise BadInput(f"{value} is not bad: the cell passes.", fix=fix)
 
 
 def _verdict(trial: Trial, signature: Signature, reference: Trial) -> tuple[Verdict, str]:
-    if signature in trial.failures or (signature in trial.remarks and signature not in reference.failures):
+    if trial.fails_with(signature) or (signature.cause in trial.remarks and not reference.fails_with(signature)):
         return "bad", f"it shows {signature}"
     if trial.impossible:
         return "skip", trial.impossible

@@ -1,38 +1,47 @@
 """The smallest conditions on a run's axes that tell its failures from its passes."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial, reduce
-from itertools import combinations
-from operator import and_
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import combinations, product, takewhile
+from operator import and_, or_
 
 from orchestrator.core.base import Frozen
 from orchestrator.core.cell import Cell
 from orchestrator.core.result import Result, Stage, Status
-from orchestrator.core.versions import version_key
+from orchestrator.triage.blame_conditions import Chain, Condition, condition_chains
 
 _MOST_CONDITIONS = 3
+_MOST_EXPLANATIONS = 4
+"""For one cause. More than that fit noise."""
 _MOST_RIVALS_NAMED = 3
-_UNSET = "(unset)"
-_RELEASE = re.compile(r"b\d{3,5}|v?\d+(?:\.\d+)+|\d{1,2}")
+_STAGES = list(Stage)
 
-_Conditions = tuple[str, ...]
+_Wording = tuple[str, ...]
 
 
 class Explanation(Frozen):
     cause: str
     cells: tuple[str, ...]
     """The failed cells that it accounts for."""
-    conditions: _Conditions = ()
+    conditions: _Wording = ()
     """True of all of them, and together of no cell that passed. Empty if there are no such conditions."""
-    rivals: tuple[_Conditions, ...] = ()
+    rivals: tuple[_Wording, ...] = ()
     """Other conditions that fit these results just as well."""
     sentence: str
 
 
+@dataclass
+class _Fit:
+    """Failed cells, and the shortest way to single them out with each set of axes."""
+
+    cells: int = 0
+    wordings: dict[frozenset[str], _Wording] = field(default_factory=dict)
+
+
 def blame(results: Iterable[Result]) -> list[Explanation]:
-    """Explain each cause's failures, the commonest first. Errors, skips and expected failures are no evidence."""
+    """Explain each cause's failures, the commonest first. Faults of the machine are no evidence."""
     results = list(results)
     by_cause: dict[str, list[Result]] = defaultdict(list)
     for result in results:
@@ -43,106 +52,103 @@ def blame(results: Iterable[Result]) -> list[Explanation]:
         for cause, failed in by_cause.items()
         for explanation in _explain(cause, [result.cell for result in failed], _passed(results, failed))
     ]
-    return sorted(explanations, key=lambda explanation: -len(explanation.cells))
+    return sorted(explanations, key=lambda explanation: (not explanation.conditions, -len(explanation.cells)))
 
 
 def _passed(results: Sequence[Result], failed: Sequence[Result]) -> list[Cell]:
-    """A cell that no GPU ran says nothing about a failure on a GPU."""
-    on_gpu = all(result.stage is Stage.SMOKE and any(run.target for run in result.smokes) for result in failed)
-    passing = {Status.VERIFIED} if on_gpu else {Status.VERIFIED, Status.BUILT}
-    return [result.cell for result in results if result.status in passing]
+    """The cells that got past the place of these failures. One that no GPU ran says nothing about a GPU's."""
+    if all(result.stage is Stage.SMOKE and any(run.target for run in result.smokes) for result in failed):
+        return [result.cell for result in results if result.status is Status.VERIFIED]
+    place = max(_STAGES.index(result.stage or Stage.SMOKE) for result in failed)
+    return [result.cell for result in results if _stages_passed(result) > place]
+
+
+def _stages_passed(result: Result) -> int:
+    if result.status in (Status.VERIFIED, Status.BUILT):
+        return len(_STAGES)
+    if result.stage is None or result.status is Status.ERROR:
+        return 0
+    return _STAGES.index(result.stage) + (result.status is Status.SKIPPED)
 
 
 def _explain(cause: str, failed: Sequence[Cell], passed: Sequence[Cell]) -> Iterator[Explanation]:
     """Sets of cells are bit masks here: the failed cells in the low bits, the passed ones above them."""
-    conditions = _conditions([*failed, *passed])
-    left, unexplained = (1 << len(failed)) - 1, 0
+    failing = (1 << len(failed)) - 1
     passing = ((1 << len(passed)) - 1) << len(failed)
 
-    def ids(mask: int) -> tuple[str, ...]:
-        return tuple(cell.id for index, cell in enumerate(failed) if mask >> index & 1)
+    def ids(cells: int) -> tuple[str, ...]:
+        return tuple(cell.id for index, cell in enumerate(failed) if cells >> index & 1)
 
+    fits = _cover(condition_chains([*failed, *passed]), failing, passing) if passed else []
+    fits = sorted(fits, key=lambda fit: -fit.cells.bit_count())[:_MOST_EXPLANATIONS]
+    for fit in fits:
+        best, *rivals = fit.wordings.values()
+        sentence = f"{cause}: {_subject(fit.cells.bit_count(), len(failed))} {_claim(best, rivals)}"
+        yield Explanation(cause=cause, cells=ids(fit.cells), conditions=best, rivals=tuple(rivals), sentence=sentence)
+    if rest := ids(failing & ~reduce(or_, (fit.cells for fit in fits), 0)):
+        count = f"{len(rest)} {'more ' if fits else ''}{'cell' if len(rest) == 1 else 'cells'}"
+        why = "the axes show no simple pattern" if passed else "no comparable cell passed"
+        yield Explanation(cause=cause, cells=rest, sentence=f"{cause}: {count} failed, and {why}.")
+
+
+def _cover(chains: list[Chain], failing: int, passing: int) -> Iterator[_Fit]:
+    """Take each failure that is still unexplained, and explain as many others with it as can be."""
+    left = failing
     while left:
         seed = left & -left
-        useful = {key: mask for key, mask in conditions.items() if mask & seed and passing & ~mask}
-        covered, fits = _best_fits(useful, left, passing)
-        if covered:
-            sentence = _sentence(cause, covered.bit_count(), len(failed), fits)
-            yield Explanation(
-                cause=cause, cells=ids(covered), conditions=fits[0], rivals=tuple(fits[1:]), sentence=sentence
-            )
-        else:
-            unexplained |= seed
-        left &= ~(covered | seed)
-    if unexplained:
-        why = "no few axes tell it from the cells that passed" if passed else "no comparable cell passed"
-        count = unexplained.bit_count()
-        sentence = f"{cause}: {count} {'cell' if count == 1 else 'cells'} failed, and {why}."
-        yield Explanation(cause=cause, cells=ids(unexplained), sentence=sentence)
+        met = ([each for each in chain if each.cells & seed and passing & ~each.cells] for chain in chains)
+        fit = _best_fit([chain for chain in met if chain], left, passing)
+        if fit.cells:
+            yield fit
+        left &= ~(fit.cells | seed)
 
 
-def _best_fits(conditions: dict[tuple[str, str], int], failing: int, passing: int) -> tuple[int, list[_Conditions]]:
-    """The most failures that a conjunction covers without covering a pass, and each shortest way to say it."""
-    covered, size_of_best = 0, 0
-    fits: dict[frozenset[str], _Conditions] = {}
+def _best_fit(chains: list[Chain], left: int, passing: int) -> _Fit:
+    best, best_score = _Fit(), (0, 0, 0)
     for size in range(1, _MOST_CONDITIONS + 1):
-        for chosen in combinations(conditions, size):
-            mask = reduce(and_, map(conditions.__getitem__, chosen))
-            if mask & passing:
-                continue
-            if (mask & failing).bit_count() > covered.bit_count():
-                covered, size_of_best, fits = mask & failing, size, {}
-            if mask & failing == covered and size == size_of_best:
+        for chosen in _separating(chains, size, passing):
+            cells = _meet(chosen)
+            score = ((cells & left).bit_count(), -size, cells.bit_count())
+            if score > best_score:
+                best, best_score = _Fit(cells), score
+            if score == best_score and cells == best.cells:
                 # Conditions come narrowest first, so the wording kept for these axes claims the least.
-                fits.setdefault(frozenset(axis for axis, _ in chosen), tuple(text for _, text in chosen))
-        if covered == failing:
+                best.wordings.setdefault(frozenset(c.axis for c in chosen), tuple(c.text for c in chosen))
+        if not left & ~best.cells:
             break
-    return covered, list(fits.values())
+    return best
 
 
-def _conditions(cells: Sequence[Cell]) -> dict[tuple[str, str], int]:
-    """Each condition worth trying, by axis and wording, with the cells that meet it."""
-    coordinates = [cell.axes() for cell in cells]
-    conditions: dict[tuple[str, str], int] = {}
-    for axis in dict.fromkeys(axis for axes in coordinates for axis in axes):
-        cells_with: dict[str, int] = defaultdict(int)
-        for index, axes in enumerate(coordinates):
-            cells_with[axes.get(axis, _UNSET)] |= 1 << index
-        # Two projects' version numbers have nothing to do with each other.
-        ordered = axis == "rocm" or (axis == "ref" and len({cell.project for cell in cells}) == 1)
-        for text, holds in _tests(axis, list(cells_with), ordered):
-            conditions[axis, text] = sum(mask for value, mask in cells_with.items() if holds(value))
-    return conditions
+def _separating(chains: list[Chain], size: int, passing: int) -> Iterator[tuple[Condition, ...]]:
+    """The conjunctions of this size that no passed cell meets. Where the narrowest lets one in, so do all wider."""
+    for some in combinations(chains, size):
+        narrowest = [chain[0] for chain in some]
+        if not _meet(narrowest) & passing:
+            choices = [
+                _excluding(chain, passing & _meet(narrowest[:index] + narrowest[index + 1 :]))
+                for index, chain in enumerate(some)
+            ]
+            yield from (chosen for chosen in product(*choices) if not _meet(chosen) & passing)
 
 
-def _tests(axis: str, values: list[str], ordered: bool) -> Iterator[tuple[str, Callable[[str], bool]]]:
-    for value in values:
-        yield f"{axis}={value}", value.__eq__
-    if axis == "targets":
-        for target in sorted({target for value in values for target in value.split(";")}):
-            yield f"{target} among the targets", partial(_includes, target)
-    if ordered:
-        releases = sorted(filter(_RELEASE.fullmatch, values), key=version_key)
-        for series in ([r for r in releases if r[0] == "b"], [r for r in releases if r[0] != "b"]):
-            for index in reversed(range(len(series) - 1)):
-                yield f"{axis}>={series[index]}", series[index:].__contains__
-            for index in range(1, len(series)):
-                yield f"{axis}<={series[index]}", series[: index + 1].__contains__
+def _excluding(chain: Chain, cells: int) -> Chain:
+    return list(takewhile(lambda condition: not condition.cells & cells, chain))
 
 
-def _includes(target: str, targets: str) -> bool:
-    return target in targets.split(";")
+def _meet(conditions: Iterable[Condition]) -> int:
+    return reduce(and_, [condition.cells for condition in conditions], -1)
 
 
-def _sentence(cause: str, count: int, total: int, fits: list[_Conditions]) -> str:
+def _subject(count: int, total: int) -> str:
     if count == total:
-        subject = {1: "the one failure has", 2: "both failures have"}.get(count, f"all {count} failures have")
-    else:
-        subject = f"{count} of {total} failures {'has' if count == 1 else 'have'}"
-    best, *rivals = (" and ".join(fit) for fit in fits)
-    sentence = f"{cause}: {subject} {best}; no such cell passed."
-    if rivals:
-        more = len(rivals) - _MOST_RIVALS_NAMED
-        named = ", or from ".join(rivals[:_MOST_RIVALS_NAMED]) + (f", or from {more} more" if more > 0 else "")
-        sentence += f" These results cannot tell that from {named}."
-    return sentence
+        return {1: "the one failure has", 2: "both failures have"}.get(count, f"all {count} failures have")
+    return f"{count} of {total} failures {'has' if count == 1 else 'have'}"
+
+
+def _claim(best: _Wording, rivals: list[_Wording]) -> str:
+    claim = f"{' and '.join(best)}; no such cell passed."
+    if not rivals:
+        return claim
+    named = [" and ".join(rival) for rival in rivals[:_MOST_RIVALS_NAMED]]
+    more = [f"{len(rivals) - len(named)} more"] if len(rivals) > len(named) else []
+    return f"{claim} These results cannot tell that from {', or from '.join(named + more)}."

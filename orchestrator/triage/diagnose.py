@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import re2
-
 from orchestrator.catalog.causes import Rule, Strength, known_causes
 from orchestrator.core.base import Frozen
 from orchestrator.core.findings import Finding, Severity
@@ -15,6 +13,7 @@ from orchestrator.triage.diagnose_scan import Scan, Spelling, scan
 UNKNOWN = "unknown"
 _WIDTH = 400
 _MOST_KEY_LINES = 8
+_FAILURES = (Strength.ERROR, Strength.SYMPTOM)
 
 _NOT_ROCM = Finding(
     cause="not-rocm",
@@ -42,14 +41,14 @@ class _Match:
 def diagnose(lines: Iterable[str], *, distro: str | None = None) -> Diagnosis:
     """Explain the log of a ROCm build or run. Without `distro`, fixes are for the one that the text names."""
     found = scan(messages(lines))
-    matches = [match for match in _matches(found) if match.rule.strength is not Strength.PROSE]
-    return _conclude(found, matches, distro)
+    return _conclude(found, list(filter(_is_printed, _matches(found))), distro)
 
 
 def diagnose_report(lines: Iterable[str], *, distro: str | None = None) -> Diagnosis:
     """Explain whatever somebody pasted: it may describe the failure in words, or not be about ROCm at all."""
     found = scan(messages(lines))
-    matches = list(_matches(found))
+    only_a_build = "build-progress" in found.signals and "person" not in found.signals
+    matches = [match for match in _matches(found) if _is_printed(match) or not only_a_build]
     diagnosis = _conclude(found, matches, distro)
     if _is_about_something_else(found, matches):
         return diagnosis.model_copy(update={"findings": (_NOT_ROCM, *diagnosis.findings)})
@@ -68,21 +67,26 @@ def _is_about_something_else(found: Scan, matches: list[_Match]) -> bool:
     if "rocm" in found.signals or any(known_causes().causes[match.cause].rocm_only for match in matches):
         return False
     # A few lines cut from a log prove nothing by not naming ROCm. A person would have named it, or the GPU.
-    return "other-platform" in found.signals or ("person" in found.signals and "amd-gpu" not in found.signals)
+    unlikely = "amd-gpu" not in found.signals and not found.signals.isdisjoint(("other-platform", "person"))
+    return unlikely or "other-backend" in found.signals
 
 
 def _matches(found: Scan) -> Iterator[_Match]:
     for spellings, line in found.sightings.items():
         matches = [match for spelling in spellings if (match := _match(spelling, line, found.signals))]
-        yield from [match for match in matches if not match.rule.broad] or matches
+        yield from (match for match in matches if not any(_takes_over(other.rule, match.rule) for other in matches))
+
+
+def _takes_over(rule: Rule, broad: Rule) -> bool:
+    return broad.broad and not rule.broad and (rule.strength in _FAILURES or rule.strength is broad.strength)
 
 
 def _match(spelling: Spelling, line: str, signals: set[str]) -> _Match | None:
     rule = spelling.rule
     if not signals.issuperset(rule.given) or not signals.isdisjoint(rule.unless):
         return None
-    line = Redactor()(line).encode(errors="replace").decode()
-    hit = re2.search(spelling.pattern, re2.sub(rule.ignoring, "", line) if rule.ignoring else line)
+    line = Redactor()(line)
+    hit = spelling.find(line)
     if not hit:
         return None
     captured = {name: text[:_WIDTH] for name, index in hit.re.groupindex.items() if (text := hit.group(index))}
@@ -105,7 +109,7 @@ def _conclude(found: Scan, matches: list[_Match], distro: str | None) -> Diagnos
 
     # A remark in passing, or a person's guess, does not account for a build tool's error.
     accounted_for = any(
-        finding.blocks and (not errors or match.rule.strength in (Strength.ERROR, Strength.SYMPTOM))
+        finding.blocks and (not errors or match.rule.strength in _FAILURES)
         for match, finding in zip(ranked, findings, strict=True)
     )
     if (errors or troubles or consequences) and not accounted_for:
@@ -123,11 +127,16 @@ def _root_first(matches: list[_Match]) -> list[_Match]:
     ranked: list[_Match] = []
     while waiting:
         root = waiting[0]
-        while deeper := [m for m in waiting if root.cause in causes[m.cause].explains and _is_printed(m)]:
+        while deeper := [match for match in waiting if _explains(match, root)]:
             root = deeper[0]
         waiting.remove(root)
         ranked.append(root)
     return ranked
+
+
+def _explains(deeper: _Match, match: _Match) -> bool:
+    """A person's word counts only against a message that could mean many things."""
+    return match.cause in known_causes().causes[deeper.cause].explains and (_is_printed(deeper) or match.rule.broad)
 
 
 def _is_printed(match: _Match) -> bool:

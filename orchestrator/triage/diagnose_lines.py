@@ -14,6 +14,10 @@ _LOOKALIKES = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u241b\ufffd", "''\"\" 
 _PREFIX = re.compile(
     r"""(?: (?:[^\t]{1,80}+\t[^\t]{1,80}+\t)?                                   # gh run view --log
             \[?(?:\d{4}-\d\d-\d\d[T\ ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?Z?\]?\ ?  # a timestamp
+          | [A-Za-z]{3}\ [\ \d]\d\ \d\d:\d\d:\d\d\ \S{1,64}+\ [^\s:]{1,64}+:\ ?   # the journal
+          | [A-Za-z][\w.-]{0,60}[-_]\d{1,3}\ {1,20}+\|\ ?                       # Docker Compose
+          | \d{1,4}\.\d\d\.\d{3}\.\d{3}\ [DIWE]\ ?                              # llama.cpp
+          | [`*]{1,3}+(?=[\w/])                                                 # Markdown
           | \#\d{1,4}\ (?:\d{1,6}\.\d{1,3}\ ?)?                                 # BuildKit
           | \d{1,6}\.\d{1,3}\                                                   # BuildKit's summary
           | [\w.+-]{0,60}+>(?:\ |$)                                             # nix, or a quotation
@@ -23,6 +27,8 @@ _PREFIX = re.compile(
 )
 _NUMBERED_SOURCE = re.compile(r"\d{1,7} \|(?: |$)")
 _CARET = re.compile(r"[~ ]*+\^[~ ]*+")
+_LOCATED_ERROR = re.compile(r"\d: (?:fatal )?error: ")
+_VARIABLE = re.compile(r"[A-Z0-9]+_[A-Z0-9_]+")
 _CMAKE_HEADINGS = ("CMake Error", "CMake Warning")
 
 
@@ -35,7 +41,7 @@ def read_lines(stream: TextIO) -> Iterator[str]:
 
 
 def messages(lines: Iterable[str]) -> Iterator[str]:
-    return _with_cmake_paragraphs(_without_quoted_source(map(_plain, lines)))
+    return _with_paragraphs(_without_quoted_source(map(_plain, lines)))
 
 
 def _plain(line: str) -> str:
@@ -54,7 +60,7 @@ def _without_quoted_source(lines: Iterable[str]) -> Iterator[str]:
             continue
         if _CARET.fullmatch(text):
             line = ""
-            if "error: " not in held:
+            if not _LOCATED_ERROR.search(held):
                 held = ""
         if held:
             yield held
@@ -63,21 +69,26 @@ def _without_quoted_source(lines: Iterable[str]) -> Iterator[str]:
         yield held
 
 
-def _with_cmake_paragraphs(lines: Iterable[str]) -> Iterator[str]:
-    """Every line, and after each CMake message the whole of it: CMake wraps its text wherever it likes."""
+def _with_paragraphs(lines: Iterable[str]) -> Iterator[str]:
+    """Every line, and after each wrapped message the whole of it: CMake wraps its text wherever it likes."""
     paragraph, depth = "", 0
     for line in lines:
         text = line.lstrip()
         indent = len(line) - len(text)
-        # Pasting often loses the indentation, so a line that leads up to something is always continued.
-        continues = indent > depth or (paragraph.endswith(":") and not text.startswith(("--", *_CMAKE_HEADINGS)))
-        if paragraph and continues and len(paragraph) < _LONGEST_PARAGRAPH:
+        if paragraph and len(paragraph) < _LONGEST_PARAGRAPH and (indent > depth or _goes_on(paragraph, text)):
             paragraph += f" {text[:_LONGEST_PARAGRAPH]}"
         else:
             if paragraph:
                 yield paragraph
-            opens = text.startswith(_CMAKE_HEADINGS) or "variables were not used by the project:" in text
+            opens = text.startswith(_CMAKE_HEADINGS) or text.endswith(("not used by the project:", ": error:"))
             paragraph, depth = (text if opens else ""), indent
         yield text
     if paragraph:
         yield paragraph
+
+
+def _goes_on(paragraph: str, text: str) -> bool:
+    """Pasting often loses the indentation, but a colon still leads up to something, and a list is still a list."""
+    if paragraph.endswith(":"):
+        return not text.startswith(("--", *_CMAKE_HEADINGS))
+    return _VARIABLE.fullmatch(text) is not None

@@ -13,6 +13,8 @@ _PATTERN_MEMORY = 32 << 20
 _MOST_SIGHTINGS = 400
 _MOST_FAILURES = 5
 _TAIL = 5
+_KINDS = ("consequence", "error", "trouble")
+"""Of failure. A line that looks like several is of the first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,9 @@ class Spelling:
     rule: Rule
     pattern: str
 
+    def find(self, line: str) -> "re2._Match[str] | None":
+        return re2.search(self.pattern, re2.sub(self.rule.ignoring, "", line) if self.rule.ignoring else line)
+
 
 @dataclass
 class Scan:
@@ -30,7 +35,7 @@ class Scan:
     """The first line for each combination of spellings that a line held, in the order of the text."""
     signals: set[str] = field(default_factory=set)
     distro: str | None = None
-    failures: dict[str, list[str]] = field(default_factory=lambda: {"error": [], "trouble": [], "consequence": []})
+    failures: dict[str, list[str]] = field(default_factory=lambda: {kind: [] for kind in _KINDS})
     """The first few lines of each kind."""
     tail: deque[str] = field(default_factory=lambda: deque(maxlen=_TAIL))
 
@@ -67,12 +72,12 @@ class _Patterns:
 
     def meaning(self, hits: Iterable[int]) -> _Meaning:
         hits = sorted(hits)
-        failures = [self._failures[hit] for hit in hits if hit in self._failures]
+        kinds = {self._failures[hit] for hit in hits if hit in self._failures}
         return _Meaning(
             spellings=tuple(self._spellings[hit] for hit in hits if hit in self._spellings),
             signals=tuple(self._signals[hit] for hit in hits if hit in self._signals),
             distro=next((self._distros[hit] for hit in hits if hit in self._distros), None),
-            failure="consequence" if "consequence" in failures else next(iter(failures), None),
+            failure=None if "harmless" in kinds else next((kind for kind in _KINDS if kind in kinds), None),
         )
 
 
@@ -92,8 +97,11 @@ def scan(messages: Iterable[str]) -> Scan:
 def _note(found: Scan, meaning: _Meaning, message: str) -> None:
     found.signals.update(meaning.signals)
     found.distro = found.distro or meaning.distro
-    if meaning.spellings and len(found.sightings) < _MOST_SIGHTINGS:
-        found.sightings.setdefault(meaning.spellings, message)
+    if meaning.spellings and meaning.spellings not in found.sightings and len(found.sightings) < _MOST_SIGHTINGS:
+        line = message.encode(errors="replace").decode()
+        # A line that its rules ignore must not take the place of a later one that they accept.
+        if accepted := tuple(spelling for spelling in meaning.spellings if spelling.find(line)):
+            found.sightings.setdefault(accepted, line)
     if meaning.failure:
         found.signals.add("stopped")
         kept = found.failures[meaning.failure]

@@ -40,7 +40,7 @@ class Rule(_Entry):
     ignoring: str | None = None
     """What this pattern finds is taken out of the line first."""
     broad: bool = False
-    """It leaves the line to any rule that is not broad."""
+    """It could mean many things: it leaves the line to a more precise rule, and prose can explain it."""
 
 
 class Cause(_Entry):
@@ -66,7 +66,7 @@ class Catalog(_Entry):
     distros: dict[str, tuple[str, ...]]
     """How each distro family shows in a text or in a distro's name."""
     failures: dict[str, tuple[str, ...]]
-    """What a line that reports a failure looks like, known or not: `error`, `trouble` and `consequence`."""
+    """What a line that reports a failure looks like, known or not: `error`, `trouble`, `consequence`, `harmless`."""
 
 
 @cache

@@ -1,0 +1,69 @@
+import re
+import string
+import tomllib
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+import re2
+
+from orchestrator.catalog.causes import known_causes
+from orchestrator.catalog.platforms import known_distros
+from orchestrator.triage.diagnose import diagnose_report, distro_family
+from orchestrator.triage.diagnose_lines import messages
+from orchestrator.triage.diagnose_scan import scan
+
+HERE = Path(__file__).parent
+SPELLINGS = tomllib.loads((HERE / "spellings.toml").read_text(encoding="utf-8"))
+CATALOG = known_causes()
+
+
+@pytest.mark.parametrize(
+    ("cause", "text"),
+    [pytest.param(cause, text, id=f"{cause}-{n}") for cause in SPELLINGS for n, text in enumerate(SPELLINGS[cause])],
+)
+def test_each_spelling_gives_its_cause_first(cause, text):
+    findings = [finding for finding in diagnose_report(text.splitlines()).findings if finding.cause != "not-rocm"]
+    assert [finding.cause for finding in findings][:1] == [cause]
+    assert findings[0].evidence
+    assert findings[0].fix
+
+
+@pytest.mark.parametrize("name", CATALOG.causes)
+def test_every_rule_has_an_example(name):
+    scans = [scan(messages(text.splitlines())) for text in SPELLINGS[name]]
+    seen = [spelling.rule for found in scans for spellings in found.sightings for spelling in spellings]
+    assert [rule.match for rule in CATALOG.causes[name].rule if rule not in seen] == []
+
+
+@pytest.mark.parametrize("name", CATALOG.causes)
+def test_every_pattern_can_fill_the_texts_of_its_cause(name):
+    cause = CATALOG.causes[name]
+    texts = " ".join([cause.message, cause.fix, *cause.fix_on.values()])
+    needed = {field for _, field, _, _ in string.Formatter().parse(texts) if field} - cause.defaults.keys()
+    for pattern in (pattern for rule in cause.rule for pattern in rule.match):
+        assert needed <= re2.compile(pattern).groupindex.keys(), pattern
+
+
+def test_entries_name_only_what_exists():
+    for cause in CATALOG.causes.values():
+        assert set(cause.explains) <= CATALOG.causes.keys()
+        assert cause.fix_on.keys() <= CATALOG.distros.keys()
+        for rule in cause.rule:
+            assert {*rule.given, *rule.unless} <= {*CATALOG.signals, "stopped"}
+
+
+def test_no_cause_explains_itself_by_way_of_others():
+    order = TopologicalSorter({name: cause.explains for name, cause in CATALOG.causes.items()}).static_order()
+    assert set(order) == CATALOG.causes.keys()
+
+
+def test_every_distro_of_a_cell_has_a_family():
+    assert [distro for distro in known_distros() if not distro_family(distro)] == []
+    assert [distro_family(family) for family in CATALOG.distros] == list(CATALOG.distros)
+
+
+def test_the_manual_lists_every_cause_with_its_message():
+    manual = (HERE.parents[1] / "docs" / "causes.md").read_text(encoding="utf-8")
+    listed = dict(re.findall(r"^\| `([a-z-]+)` \| (.*) \|$", manual.partition("## Known causes")[2], re.MULTILINE))
+    assert listed == {name: re.sub(r"\{(\w+)\}", r"*\1*", cause.message) for name, cause in CATALOG.causes.items()}
