@@ -1,0 +1,94 @@
+"""How bug reports spell things, and which of their values are harmless. The TOML files explain the fields."""
+
+import re
+from functools import cache
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, ConfigDict
+
+from orchestrator.catalog.loader import read_catalog
+from orchestrator.core.base import Frozen
+
+
+@cache
+def _phrases() -> dict[str, str]:
+    phrases: dict[str, str] = read_catalog("repro")["phrase"]
+    return phrases
+
+
+def compile_pattern(written: str | list[str]) -> re.Pattern[str]:
+    either = written if isinstance(written, str) else "|".join(written)
+    return re.compile(re.sub(r"<<(\w+)>>", lambda name: f"(?:{_phrases()[name[1]]})", either), re.I | re.M | re.A)
+
+
+Pattern = Annotated[re.Pattern[str], BeforeValidator(compile_pattern)]
+
+
+class _Entry(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Rule(_Entry):
+    match: Pattern
+    weight: float
+    value: str = "{0}"
+    where: Literal["anywhere", "prose", "output", "failing"] = "anywhere"
+    not_after: Pattern | None = None
+    not_before: Pattern | None = None
+
+
+class Project(_Entry):
+    name: str
+    sure: Pattern | None = None
+    likely: Pattern | None = None
+    mention: float = 5
+    wraps: bool = False
+
+
+class Distro(_Entry):
+    name: Pattern
+    version: Pattern | None = None
+    codenames: dict[str, str] = {}
+    traces: tuple[Rule, ...] = ()
+    like: str | None = None
+
+
+class Variables(_Entry):
+    carriers: Pattern
+    targets: Pattern
+    compilers: tuple[str, ...]
+    project: Pattern
+    general: Pattern
+    run_time: Pattern
+    local: Pattern
+
+
+class Harmless(_Entry):
+    names: Pattern
+    value: Pattern
+
+
+class Causes(_Entry):
+    need_gpu: frozenset[str]
+    of_targets: frozenset[str]
+    of_default_compiler: frozenset[str]
+
+
+class Catalog(_Entry):
+    phrase: dict[str, str]
+    assumed_rocm: str
+    upstream: Pattern
+    integrated_gpus: frozenset[str]
+    mood: dict[str, Pattern]
+    heading_mood: dict[str, Pattern]
+    project: dict[str, Project]
+    distro: dict[str, Distro]
+    rule: dict[str, tuple[Rule, ...]]
+    variables: Variables
+    harmless: tuple[Harmless, ...]
+    causes: Causes
+
+
+@cache
+def repro_catalog() -> Catalog:
+    return Catalog.model_validate(read_catalog("repro"))

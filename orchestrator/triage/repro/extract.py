@@ -1,0 +1,65 @@
+"""From a report to its set-up, with the line behind each value."""
+
+from itertools import islice
+from typing import Any
+from urllib.parse import urlsplit
+
+from orchestrator.triage.repro.attempt import find_attempt
+from orchestrator.triage.repro.machine import find_distro, find_gpu, find_rocm
+from orchestrator.triage.repro.options import find_compiler, find_targets, spelt_flag, table_of
+from orchestrator.triage.repro.project import find_project, find_ref, find_repository, known_name
+from orchestrator.triage.repro.report import Report
+from orchestrator.triage.repro.setup import Evidence, Setup
+
+_WIDTH = 200
+_MOST_OTHER_VOICES = 5
+
+
+def extract(report: Report, project: str | None = None) -> Setup:
+    """`project` is the user's word for it, which decides whose version numbers count."""
+    evidence: dict[str, Evidence] = {}
+    if not project and (found := _project(report)):
+        project, evidence["project"] = found
+    attempt = find_attempt(report)
+    clues = {
+        "ref": find_ref(report, project),
+        "rocm": find_rocm(report),
+        "distro": find_distro(report),
+        "compiler": find_compiler(report, attempt),
+        "targets": find_targets(report, attempt),
+        "gpu": find_gpu(report),
+        "repository": find_repository(report, project),
+    }
+    fields: dict[str, Any] = {field: clue.value for field, clue in clues.items() if clue}
+    evidence |= {field: _evidence(report, clue.offset) for field, clue in clues.items() if clue}
+    if "targets" in fields:
+        fields["targets"] = fields["targets"].split(";")
+    if attempt.command:
+        fields |= {"build": attempt.command.tool, "flags": {}}
+        evidence["build"] = _evidence(report, attempt.command.offset)
+    for name, assignment in attempt.variables.items():
+        table = table_of(assignment, attempt)
+        fields.setdefault(table, {})[name] = assignment.value if table == "env" else spelt_flag(name, assignment.value)
+        evidence[f"{table}.{name}"] = _evidence(report, assignment.offset)
+    return Setup(project=project, evidence=evidence, **fields)
+
+
+def _project(report: Report) -> tuple[str, Evidence] | None:
+    """The issue's own repository if it is a known project; else what the reporter says; else what anybody does."""
+    for part in urlsplit(report.origin).path.split("/")[::-1]:
+        if name := known_name(part):
+            return name, Evidence(text=report.origin)
+    if clue := find_project(report):
+        return clue.value, _evidence(report, clue.offset)
+    for other in islice(report.others(), _MOST_OTHER_VOICES):
+        if clue := find_project(other):
+            return clue.value, _evidence(other, clue.offset)
+    return None
+
+
+def _evidence(report: Report, offset: int) -> Evidence:
+    index = report.index_at(offset)
+    line, column = report.lines[index], offset - report.starts[index]
+    start = max(0, min(column - _WIDTH // 3, len(line.text) - _WIDTH))
+    excerpt = "... " * (start > 0) + line.text[start : start + _WIDTH] + " ..." * (start + _WIDTH < len(line.text))
+    return Evidence(line=line.number, text="".join(filter(str.isprintable, excerpt)))

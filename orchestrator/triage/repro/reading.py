@@ -1,0 +1,32 @@
+"""Reading a report from a file, standard input or the address of a GitHub issue."""
+
+import re
+import sys
+
+from orchestrator.core.errors import BadInput
+from orchestrator.triage.repro.report import Report
+from orchestrator.triage.repro.thread import LARGEST_REPORT, split_thread, too_large
+
+
+def read_report(place: str, api_url: str | None = None) -> Report:
+    if re.match(r"https?://", place, re.IGNORECASE):
+        from orchestrator.triage.repro.github import fetch_issue
+
+        return fetch_issue(place, api_url)
+    try:
+        with open(sys.stdin.fileno() if place == "-" else place, "rb", closefd=place != "-") as file:
+            content = file.read(LARGEST_REPORT + 1)
+    except OSError as error:
+        fix = "Name a text file, - for standard input, or an issue's address with its https://."
+        raise BadInput(f"cannot read {place}: {error.strerror}", fix=fix) from None
+    if len(content) > LARGEST_REPORT:
+        raise too_large()
+    return parse_report(content.decode("utf-8-sig", errors="replace"))
+
+
+def parse_report(text: str) -> Report:
+    if "\0" in text[:100]:
+        raise BadInput("the report is not UTF-8 text", fix="Save it as UTF-8.")
+    if not (posts := split_thread(text)):
+        raise BadInput("the report is empty", fix="Paste the issue's text, with the build command and the log.")
+    return Report(posts)

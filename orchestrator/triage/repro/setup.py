@@ -1,0 +1,39 @@
+"""The set-up that a report describes."""
+
+from orchestrator.core.base import Frozen
+from orchestrator.core.cell import BuildSystem
+
+ASKED_FOR = ("project", "ref", "rocm", "distro", "compiler", "targets", "gpu", "flags")
+
+
+class Evidence(Frozen):
+    line: int | None = None
+    """None where the value is from an option or from the issue's address."""
+    text: str
+
+
+class Setup(Frozen):
+    """None is what the report does not say."""
+
+    project: str | None = None
+    ref: str | None = None
+    rocm: str | None = None
+    distro: str | None = None
+    compiler: str | None = None
+    """hipcc, clang, or default where the command names neither."""
+    targets: tuple[str, ...] | None = None
+    gpu: str | None = None
+    flags: dict[str, str] | None = None
+    """The project's own options."""
+    variables: dict[str, str] = {}
+    """The rest of what the build tool was given: CMake's own variables, compilers, paths, targets as written."""
+    env: dict[str, str] = {}
+    build: BuildSystem | None = None
+    repository: str | None = None
+    """Where the reporter cloned the project from."""
+    evidence: dict[str, Evidence] = {}
+    """By field, or by `flags.NAME`, `variables.NAME` and `env.NAME`."""
+
+    @property
+    def missing(self) -> list[str]:
+        return [field for field in ASKED_FOR if getattr(self, field) is None]
