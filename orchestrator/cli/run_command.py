@@ -69,7 +69,6 @@ def command(
     matrix = load_matrix(file)
     options = RunOptions.for_matrix(
         matrix,
-        matrix_file=file,
         force=force,
         recheck=recheck,
         until=until,

@@ -16,6 +16,10 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 
+def is_secret_parameter(name: str) -> bool:
+    return _SECRET_PARAMETER.search(name) is not None
+
+
 def without_credentials(text: str) -> str:
     """Drop `user:password@` and secret query parameters from every URL in the text. SSH's customary `git@` stays."""
     return _URL.sub(_without_secret_parameters, _URL_USERINFO.sub("", text))
@@ -23,7 +27,7 @@ def without_credentials(text: str) -> str:
 
 def _without_secret_parameters(url: re.Match[str]) -> str:
     address, mark, query = url[0].partition("?")
-    kept = [pair for pair in query.split("&") if not _SECRET_PARAMETER.search(pair.partition("=")[0])]
+    kept = [pair for pair in query.split("&") if not is_secret_parameter(pair.partition("=")[0])]
     return address + mark + "&".join(kept) if kept else address
 
 

@@ -48,6 +48,7 @@ class RunOptions:
     def for_matrix(cls, matrix: Matrix, **overrides: Any) -> "RunOptions":
         """The matrix file's settings, then the environment's, then each override that is not None."""
         settings = cls(
+            matrix_file=matrix.file,
             device_cache=matrix.settings.device_cache,
             remote_cache=os.environ.get("ROCM_MATRIX_REMOTE_CACHE") or matrix.settings.remote_cache,
             network=os.environ.get("ROCM_MATRIX_NETWORK") or matrix.settings.network,

@@ -11,4 +11,5 @@ if [ -n "${ROCM_MATRIX_SLOTS-}" ] && command -v flock >/dev/null && true 2>/dev/
     done
     exec 8>&-
 fi
+command -v python3 >/dev/null || ROCM_MATRIX_LAUNCHER=
 exec ${ROCM_MATRIX_LAUNCHER:+"$ROCM_MATRIX_LAUNCHER"} "$@"
