@@ -13,8 +13,9 @@ from orchestrator.core.result import Result, Stage, Status
 from orchestrator.triage.blame_conditions import Chain, Condition, condition_chains
 
 _MOST_CONDITIONS = 3
+# Of one cause's failures. Chance alone makes many small patterns.
 _MOST_EXPLANATIONS = 4
-"""For one cause. More than that fit noise."""
+_SMALLEST_SHARE = 0.1
 _MOST_RIVALS_NAMED = 3
 _STAGES = list(Stage)
 
@@ -79,8 +80,9 @@ def _explain(cause: str, failed: Sequence[Cell], passed: Sequence[Cell]) -> Iter
     def ids(cells: int) -> tuple[str, ...]:
         return tuple(cell.id for index, cell in enumerate(failed) if cells >> index & 1)
 
-    fits = _cover(condition_chains([*failed, *passed]), failing, passing) if passed else []
-    fits = sorted(fits, key=lambda fit: -fit.cells.bit_count())[:_MOST_EXPLANATIONS]
+    found = _cover(condition_chains([*failed, *passed]), failing, passing) if passed else []
+    telling = [fit for fit in found if fit.cells.bit_count() >= _SMALLEST_SHARE * len(failed)]
+    fits = sorted(telling, key=lambda fit: -fit.cells.bit_count())[:_MOST_EXPLANATIONS]
     for fit in fits:
         best, *rivals = fit.wordings.values()
         sentence = f"{cause}: {_subject(fit.cells.bit_count(), len(failed))} {_claim(best, rivals)}"

@@ -112,9 +112,17 @@ def test_noise_in_a_large_run_is_not_explained_cell_by_cell():
     )
     chance = random.Random(0)
     run = results(cells, lambda cell: chance.random() < 0.1)
-    explanations = blame(run)
-    assert len(explanations) == 5
-    assert explanations[-1].sentence.endswith("more cells failed, and the axes show no simple pattern.")
+    [sentence] = sentences(run)
+    assert sentence.endswith(" cells failed, and the axes show no simple pattern.")
+
+
+def test_a_stray_failure_does_not_hide_the_pattern_of_the_rest():
+    cells = [cell | {"flags": {"A": value}} for cell in CELLS for value in ("ON", "OFF")]
+    run = results(cells, lambda cell: cell["compiler"] == "hipcc" or cell == cells[0])
+    assert sentences(run) == [
+        "broken: 24 of 25 failures have compiler=hipcc; no such cell passed.",
+        "broken: 1 more cell failed, and the axes show no simple pattern.",
+    ]
 
 
 def meets(cell, condition):
