@@ -25,7 +25,7 @@ class RocwmmaCase(Era):
     fix: str
 
 
-class Conflict(Frozen):
+class Conflict(Era):
     flags: dict[str, str]
     cause: str
     message: str

@@ -61,7 +61,8 @@ def _local_trees(cells: list["Cell"]) -> tuple[dict[str, "Tree"], list["Finding"
     for cell in cells:
         if cell.source.kind == "path" and cell.ref is None and not cell.skip:
             sharing.setdefault((cell.source.location, cell.build), []).append(cell)
-    trees, missing = {}, []
+    trees: dict[str, Tree] = {}
+    missing = []
     for (folder, build), members in sharing.items():
         try:
             next(Path(folder).iterdir(), None)

@@ -30,6 +30,8 @@ class Matrix(Frozen):
     runners: dict[str, Runner]
     findings: tuple[Finding, ...] = ()
     """What `check` has to say about the file itself."""
+    file: Path | None = None
+    """As it was named. None if the matrix came from a pipe or a string."""
 
 
 def expand(file: MatrixFile, base: Path) -> Matrix:

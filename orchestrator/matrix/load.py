@@ -3,6 +3,7 @@
 import re
 import sys
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,8 @@ def load_matrix(path: Path | str) -> Matrix:
     if len(content) > LARGEST_FILE:
         raise BadInput(f"{path} is over the limit of {LARGEST_FILE >> 20} MiB for a matrix file")
     text = content.decode("utf-8-sig", errors="replace")
-    return parse_matrix(text, path.absolute().parent, name="<stdin>" if piped else str(path))
+    matrix = parse_matrix(text, path.absolute().parent, name="<stdin>" if piped else str(path))
+    return matrix if piped else matrix.model_copy(update={"file": path})
 
 
 def parse_matrix(text: str, base: Path, *, name: str = "matrix") -> Matrix:
@@ -50,14 +52,22 @@ def _parse_toml(text: str, name: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text, parse_float=str)
     except (ValueError, RecursionError) as error:
-        place = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(place[1]) - 1].strip()[:200] if place else ""
-        unquoted = re.match(r"Invalid value|Expected newline|Unclosed", str(error))
-        raise BadInput(
-            f"{name}{f':{place[1]}' if place else ''}: not valid TOML: {error}" + (f"\n    {line}" if line else ""),
-            fix='Text needs straight quotes, as in "gfx1100", "ON" and "7.2.4", and lists need commas.'
-            * bool(unquoted),
-        ) from None
+        place = re.search(r"at line (\d+), column (\d+)", str(error))
+        if not place:
+            raise BadInput(f"{name}: not valid TOML: {error}") from None
+        line = text.split("\n")[int(place[1]) - 1].removesuffix("\r")
+        message = f"{name}:{place[1]}: not valid TOML: {error}\n    {' '.join(line[:200].split())}"
+        raise BadInput(message, fix=_syntax_fix(str(error), line[int(place[2]) - 1 :][:1])) from None
+
+
+def _syntax_fix(error: str, culprit: str) -> str:
+    if culprit == "\r":
+        return "Lines must end in LF or CRLF, not in CR alone."
+    if not culprit.isascii():
+        return f"Retype U+{ord(culprit):04X} {unicodedata.name(culprit, '')} as plain ASCII."
+    if re.match(r"Invalid value|Expected newline|Unclosed", error):
+        return 'Text needs quotes, as in "gfx1100", "ON" and "7.2.4", and lists need commas.'
+    return ""
 
 
 def _validate(document: dict[str, Any]) -> MatrixFile:

@@ -10,6 +10,9 @@ from orchestrator.core.errors import BadInput
 
 KeyPath = tuple[str | int, ...]
 _MARK = "rocm-matrix-looks-here"
+# tomlkit takes quadratic time over dotted keys. In a file past these, the key alone gives the place.
+_MOST_LINES = 1000
+_MOST_CHARACTERS = 200_000
 
 
 class Mistake(ValueError):
@@ -54,6 +57,8 @@ def spell_path(path: KeyPath) -> str:
 
 def locate(text: str, path: KeyPath) -> tuple[int | None, KeyPath]:
     """The line of the deepest item on the path, and the steps of the path that the file really has."""
+    if text.count("\n") > _MOST_LINES or len(text) > _MOST_CHARACTERS:
+        return None, path
     import tomlkit  # Slow, so only for errors. It keeps the layout: mark the item, then look for the mark.
     from tomlkit.exceptions import TOMLKitError
 

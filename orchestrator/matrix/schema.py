@@ -249,7 +249,7 @@ class MatrixFile(Table):
         """TOML reads [project.llama.cpp] as a table inside `llama`. No key of a project is a table."""
         if not isinstance(tables, dict):
             return tables
-        joined = {}
+        joined: dict[str, object] = {}
         for name, table in tables.items():
             nested = isinstance(table, dict) and table and all(isinstance(inner, dict) for inner in table.values())
             joined |= {f"{name}.{rest}": inner for rest, inner in table.items()} if nested else {name: table}

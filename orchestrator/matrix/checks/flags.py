@@ -55,10 +55,13 @@ def check_include_paths(subject: Subject) -> Iterator[Finding]:
 
 def check_conflicts(subject: Subject) -> Iterator[Finding]:
     for conflict in rules().conflicts:
-        if subject.is_ggml and conflict.flags.items() <= subject.cell.flags.items():
+        if not (subject.is_ggml and conflict.flags.items() <= subject.cell.flags.items()):
+            continue
+        by_ref = subject.in_era(conflict, unplaced=Belief.MAYBE)
+        if belief := min(map(subject.reads, conflict.flags)) if subject.tree else by_ref:
             yield Finding(
                 cause=conflict.cause,
-                severity=min(map(subject.reads, conflict.flags)).severity,
+                severity=belief.severity,
                 message=conflict.message,
                 evidence=" ".join(f"{name}={value}" for name, value in conflict.flags.items()),
                 fix=conflict.fix,

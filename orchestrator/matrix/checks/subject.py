@@ -1,6 +1,5 @@
 """A cell and what is known of it so far. What was read from its tree or toolchain replaces the catalog."""
 
-import re
 from dataclasses import dataclass
 
 from orchestrator.catalog.gpus import Gpu, gpus_of
@@ -9,6 +8,7 @@ from orchestrator.catalog.trees import tree_names
 from orchestrator.core.cell import Cell
 from orchestrator.core.facts import Toolchain, Tree
 from orchestrator.core.targets import split_targets
+from orchestrator.core.versions import version_key
 from orchestrator.matrix.checks.eras import Belief, in_era, is_upstream
 from orchestrator.matrix.variables import as_switch
 
@@ -52,13 +52,13 @@ class Subject:
         """The compiler's major version."""
         if self.toolchain is None:
             return self.distro_toolchain.llvm if self.distro_toolchain else None
-        match = re.search(r"clang version (\d+)", self.toolchain.compiler_version or "")
-        return int(match[1]) if match else None
+        return next(iter(version_key(self.toolchain.compiler_version or "")), None)
 
     @property
     def stock_llvm(self) -> int | None:
         """The same, but None for AMD's fork, which takes new targets ahead of LLVM's releases."""
-        stock = self.toolchain is None or (self.toolchain.compiler_version or "").startswith(("Debian ", "Ubuntu "))
+        probed = self.toolchain
+        stock = probed is None or (probed.rocm_path == "/usr" and probed.distro in rules().distros)
         return self.llvm if stock else None
 
     @property
