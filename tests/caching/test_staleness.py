@@ -1,0 +1,155 @@
+"""After each change, the launcher's object equals the compiler's, and differs from the one before."""
+
+import pytest
+
+from tests.support.caching import kernel
+
+pytestmark = pytest.mark.docker
+slow = pytest.mark.slow
+
+ON_DEVICE = "#ifdef __HIP_DEVICE_COMPILE__\n{}\n#else\n#define VALUE 0\n#endif"
+
+
+@pytest.fixture(params=[True, pytest.param(False, marks=slow)], ids=["split", "whole"])
+def rebuilds(request, project):
+    """Primes the cache with one command. What it returns checks the next."""
+
+    def prime(first, env=None):
+        before = project.cached(first, env, split=request.param)
+        assert before.exit_code == 0, before.messages
+
+        def expect_new_object(second=first, env=env):
+            expected = project.plain(second, env)
+            assert expected.products["out/k.o"] != before.products["out/k.o"]
+            assert project.cached(second, env, split=request.param) == expected
+            return project.cache_use
+
+        return expect_new_object
+
+    return prime
+
+
+def test_device_only_header(project, rebuilds):
+    project.write("k.hip", kernel("*out = VALUE;", before=ON_DEVICE.format('#include "device.h"')))
+    project.write("device.h", "#define VALUE 1")
+    again = rebuilds(project.command(), {"CCACHE_DEPEND": "1"})
+    assert not project.shell("grep device.h out/k.o.d").ok  # the trap: clang's depfile does not name it
+    project.write("device.h", "#define VALUE 2")
+    assert again()[1] == 1
+
+
+def test_device_only_macro(project, rebuilds):
+    project.write("k.hip", kernel("#ifdef __gfx906__\n*out = WIDTH;\n#endif"))
+    again = rebuilds(project.command("-DWIDTH=1", targets="gfx906 gfx1100"))
+    assert again(project.command("-DWIDTH=2", targets="gfx906 gfx1100"))[1] == 1
+
+
+def test_flag(project, rebuilds):
+    project.write("k.hip", kernel())
+    rebuilds(project.command())(project.command("-mwavefrontsize64"))
+
+
+@pytest.mark.parametrize("variable", ["HIPCC_COMPILE_FLAGS_APPEND", pytest.param("CPATH", marks=slow)])
+def test_environment(project, rebuilds, variable):
+    project.write("k.hip", kernel("*out = VALUE;", before="#include <value.h>"))
+    project.write("one/value.h", "#define VALUE 1")
+    project.write("two/value.h", "#define VALUE 2")
+    prefix = "" if variable == "CPATH" else "-I"
+    again = rebuilds(project.command(compiler=project.toolchain.hipcc), {variable: f"{prefix}one"})
+    again(env={variable: f"{prefix}two"})
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "#define GLUE(a, b) a##b\n#if GLUE(WIDE_, LANES) == 2\n*out = 2;\n#endif",
+        pytest.param("#if WIDE_\\\nLANES == 2\n*out = 2;\n#endif", marks=slow),
+        "#define TIMES WIDE_LANES\n#pragma unroll TIMES\nfor (int i = 0; i < *out; i++) out[i + 1] = i;\n#undef TIMES",
+    ],
+    ids=["pasted", "spliced", "in-a-pragma"],
+)
+def test_macro_that_is_hard_to_see(project, rebuilds, use):
+    project.write("k.hip", kernel(use))
+    rebuilds(project.command("-DWIDE_LANES=1"))(project.command("-DWIDE_LANES=2"))
+
+
+@slow
+def test_macro_used_only_by_another_macro_of_the_command_line(project, rebuilds):
+    project.write("k.hip", kernel("*out = VALUE;"))
+    rebuilds(project.command("-DVALUE=WIDTH -DWIDTH=1"))(project.command("-DVALUE=WIDTH -DWIDTH=2"))
+
+
+@slow
+@pytest.mark.parametrize("option", ["-include value.h", "-imacros value.h", "@options"])
+def test_file_named_by_an_option(project, rebuilds, option):
+    project.write("k.hip", kernel("*out = VALUE;"))
+    for value in (1, 2):
+        project.write("value.h", f"#define VALUE {value}")
+        project.write("options", f"-DVALUE={value}")
+        if value == 1:
+            again = rebuilds(project.command(option))
+    again()
+
+
+@pytest.mark.parametrize("header", ["first/sub/value.h", pytest.param("extra.h", marks=slow)])
+def test_new_header_that_hides_another_or_answers_a_probe(project, rebuilds, header):
+    lookup = '#if __has_include("extra.h")\n#include "extra.h"\n#else\n#include <sub/value.h>\n#endif'
+    project.write("k.hip", kernel("*out = VALUE;", before=lookup))
+    project.write("first/sub/other.h", "")
+    project.write("second/sub/value.h", "#define VALUE 1")
+    again = rebuilds(project.command("-Ifirst -Isecond"))
+    project.write(header, "#define VALUE 2")
+    again()
+
+
+@slow
+def test_embedded_file(project, rebuilds):
+    if project.toolchain.rocm.startswith("5."):
+        pytest.skip("clang 17 has no #embed")
+    project.write("k.hip", kernel('*out =\n#embed "byte"\n;'))
+    project.write("byte", "a")
+    again = rebuilds(project.command("-w"))
+    project.write("byte", "b")
+    again()
+
+
+def test_unused_macro_is_a_hit_that_needs_no_preprocessor(project):
+    project.write("k.hip", kernel(before="// WIDGET or _ or MODE, in a comment"))
+    project.cached(project.command())
+    assert project.check(project.command("-DWIDGET_MODE=2")) == (2, 0)
+    assert "preprocessed_cache_hit" not in project.counters
+
+    project.write("k.hip", kernel("*out = WIDGET_MODE;"))
+    assert project.check(project.command("-DWIDGET_MODE=2")) == (0, 2)
+
+
+@slow
+def test_macro_that_is_read_to_no_effect_is_a_hit(project):
+    project.write("k.hip", kernel(before="#ifdef QUIET\n#define UNUSED\n#endif"))
+    project.cached(project.command())
+    assert project.check(project.command("-DQUIET")) == (2, 0)
+
+
+def test_compiler_is_known_by_its_content(project):
+    """A private copy of clang. Touching it changes nothing; another byte at the same size and date does."""
+    project.write("k.hip", kernel())
+    project.write("k.c", "int one(void) { return 1; }")
+    project.write("cc", '#!/bin/sh\nexec "$PWD/llvm/bin/clang" "$@"\n', executable=True)
+    assert project.shell(
+        f"real=$(realpath {project.toolchain.clang}); mkdir -p llvm/bin; cp $real llvm/bin; echo a >>llvm/bin/clang;"
+        " for tool in lld ld.lld clang-offload-bundler llvm-objcopy; do ln -s ${real%/*}/$tool llvm/bin; done"
+    ).ok
+
+    def misses():
+        counts = []
+        for command in (project.command(compiler="./cc"), "./cc -c k.c -o out/k.o"):
+            outcome = project.cached(command)
+            assert outcome.exit_code == 0, outcome.messages
+            counts.append(project.cache_use[1])
+        return counts
+
+    assert misses() == [2, 1]
+    assert project.shell("touch -d 2001-01-01 llvm/bin/clang").ok
+    assert misses() == [0, 0]
+    assert project.shell("cd llvm/bin; truncate -s -2 clang; echo b >>clang; touch -d 2001-01-01 clang").ok
+    assert misses() == [2, 1]

@@ -1,0 +1,3 @@
+#ifndef MARK
+#define MARK 0x5eed0001
+#endif

@@ -1,0 +1,97 @@
+"""Compiling small HIP files behind the launcher, in a real toolchain."""
+
+import itertools
+import shlex
+from dataclasses import dataclass
+
+from orchestrator.build.caching import LAUNCHER_DIR, LAUNCHER_NAME, cache_environment, read_cache_use
+
+# With no ROCm headers a compile takes a twentieth of the time, and the driver plans the same jobs.
+BARE = "-nogpuinc -nogpulib"
+BARE_PRELUDE = """\
+struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+#define __global__ __attribute__((global))
+"""
+_folders = itertools.count()
+
+
+def kernel(body="*out = 1;", before=""):
+    return f"{BARE_PRELUDE}{before}\n__global__ void fill(int *out) {{\n{body}\n}}\n"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int
+    messages: str
+    products: dict[str, str]
+    """The checksum of each file in the output folder."""
+
+
+class Project:
+    """A folder with a namespace of its own in the cache, so that the compiler is hashed only once."""
+
+    def __init__(self, workspace, toolchain):
+        self.toolchain = toolchain
+        self._workspace = workspace
+        self.folder = f"{workspace.root}/project-{next(_folders)}"
+        self.cache_use = None
+        self.counters = []
+
+    @staticmethod
+    def install_launcher(workspace):
+        workspace.put(LAUNCHER_DIR, "launcher")
+        assert workspace.run(["chmod", "-R", "a+x", "launcher"]).ok
+
+    @property
+    def launcher(self):
+        return f"{self._workspace.root}/launcher/{LAUNCHER_NAME}"
+
+    def write(self, name, text, *, executable=False):
+        self._workspace.write(f"{self.folder}/{name}", text, executable=executable)
+
+    def shell(self, script, env=None):
+        return self._workspace.run(["sh", "-c", script], cwd=self.folder, env=env)
+
+    def command(self, options="", *, targets="gfx1100", compiler=None, source="k.hip", headers=BARE):
+        architectures = " ".join(f"--offload-arch={target}" for target in targets.split())
+        return (
+            f"{compiler or self.toolchain.clang} -O2 -cuid=test {headers} {architectures} {options}"
+            f" -MD -MT out/k.o -MF out/k.o.d -o out/k.o -x hip -c {shlex.quote(source)}"
+        )
+
+    def environment(self, *, split=True, on_host=False):
+        return cache_environment(
+            self.toolchain.model_copy(update={"image": None}) if on_host else self.toolchain,
+            launcher=self.launcher,
+            cache_dir=f"{self._workspace.root}/ccache",
+            root=self.folder,
+            stats_log=f"{self.folder}.stats",
+            split=split,
+            remote=None,
+        ) | {"CCACHE_NAMESPACE": self.folder}
+
+    def plain(self, command, env=None):
+        return self._outcome(command, env or {})
+
+    def cached(self, command, env=None, *, split=True):
+        return self._outcome(f"{self.launcher} {command}", self.environment(split=split) | (env or {}))
+
+    def check(self, command, env=None, *, split=True):
+        """The launcher must leave what the compiler alone leaves. Returns its hits and misses."""
+        expected = self.plain(command, env)
+        assert expected.exit_code == 0, expected.messages
+        assert self.cached(command, env, split=split) == expected
+        return self.cache_use
+
+    def _outcome(self, command, env):
+        stats = f"{self.folder}.stats"
+        script = (
+            f"rm -rf out; mkdir out; : >{stats}; {command}; code=$?\n"
+            f"printf '\\0'; find out -type f -exec sha256sum {{}} +; printf '\\0'; cat {stats}; exit $code"
+        )
+        done = self.shell(script, env)
+        messages, sums, log = done.output.split("\0")
+        use = read_cache_use(log)
+        self.cache_use, self.counters = (use.hits, use.misses), log.splitlines()
+        return Outcome(done.exit_code, messages, {line[66:]: line[:64] for line in sums.splitlines()})
