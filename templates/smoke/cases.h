@@ -24,11 +24,12 @@ struct Answer {
     bool in_host_memory;
 };
 
-// A height of 1 is the one-dimensional form, as in whisper's encoder.
+// A height of 1 is the one-dimensional form, as in whisper's encoder. The other form's kernel is square, as in
+// models: ggml's GPU code of 2024 gets any other shape wrong on every GPU, which would say nothing about one build.
 inline Problem im2col(ggml_context *ctx, int width, int height) {
     const bool is_2d = height > 1;
     const int channels = 5, kernel_w = 3, stride_w = 2, pad_w = 1;
-    const int kernel_h = is_2d ? 2 : 1, pad_h = is_2d ? 1 : 0;
+    const int kernel_h = is_2d ? kernel_w : 1, pad_h = is_2d ? 2 : 0;
     const Input kernel = as_f16(random_values(kernel_w * kernel_h * channels));
     const Input image = as_f32(random_values(width * height * channels));
 
@@ -61,7 +62,7 @@ inline Problem mul_mat(ggml_context *ctx, ggml_type type, int rows, int batches 
     const Input weights = type == GGML_TYPE_F32   ? as_f32(random_values(count))
                           : type == GGML_TYPE_F16 ? as_f16(random_values(count))
                                                   : random_quantised(count, type == GGML_TYPE_Q8_0 ? 8 : 4);
-    const Input activations = as_f32(random_values(depth * rows * batches));
+    const Input activations = as_f32(random_activations(depth * rows * batches));
 
     Problem p;
     ggml_tensor *a = p.tensor(ctx, type, weights, depth, outputs, batches);

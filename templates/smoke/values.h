@@ -26,6 +26,17 @@ inline Values random_values(size_t count) {
     return values;
 }
 
+// ggml rounds a quantised product's other side to 8 bits, in blocks of 32. These lose nothing by that, so that the
+// rounding, which can take two fifths of the limit, is not counted against the kernel.
+inline Values random_activations(size_t count) {
+    Values values(count);
+    for (size_t i = 0; i < count; i++) {
+        const int step = i % 32 == 0 ? 127 - 254 * random_below(2) : random_below(255) - 127;
+        values[i] = step / 128.0f;
+    }
+    return values;
+}
+
 // For zero, infinities and the normal numbers that F16 holds exactly.
 inline uint16_t to_half(float value) {
     const int sign = value < 0 ? 0x8000 : 0;
