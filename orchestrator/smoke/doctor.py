@@ -13,7 +13,7 @@ from orchestrator.core.errors import ToolError
 from orchestrator.core.findings import Finding, Severity
 from orchestrator.core.home import Home
 from orchestrator.smoke.gpus import KFD_DEVICE, Gpu, kfd_gpus
-from orchestrator.smoke.matching import OVERRIDE, docker_is_remote, override_for, override_of, visible_gpus
+from orchestrator.smoke.matching import OVERRIDE, docker_is_remote, override_of, visible_gpus
 
 _GIB = 1 << 30
 _ROOM_FOR_HOME = 5 * _GIB
@@ -128,7 +128,7 @@ def _check_gpu(gpu: Gpu, environ: Mapping[str, str], *, hidden: bool) -> Iterato
         yield _fine(
             "override-possible",
             f"Where rocBLAS has no kernels for {gpu.target}, build for {known.override} "
-            f"and set {OVERRIDE}={override_for(known.override)}.",
+            f"and set {OVERRIDE}={known.override_version}.",
         )
 
 

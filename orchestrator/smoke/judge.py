@@ -45,8 +45,8 @@ def judge_op(trial: Trial, lines: Iterable[str], completed: Completed) -> Judgem
     if results and all(result.outcome == "absent" for result in results):
         results = [OpResult(op=trial.op, outcome="absent", detail="this build does not have the op")]
     findings = list(_case_findings(trial, results))
-    if not (completed.ok and transcript.done and results and transcript.backend):
-        case = next((case.case for case in transcript.cases if case.state == "started"), "")
+    case = next((case.case for case in transcript.cases if case.state == "started"), "")
+    if case or not (completed.ok and transcript.done and results and transcript.backend):
         result, finding = abnormal_end(trial, case, completed)
         results.append(result)
         findings.insert(0, finding)

@@ -98,11 +98,6 @@ def override_of(gpu: Gpu, env: Environment) -> tuple[str, str] | None:
     return fields[0], processor_name(*map(int, fields.groups()))
 
 
-def override_for(processor: str) -> str:
-    """The value that makes a GPU imitate this processor: 9.0.10 for gfx90a."""
-    return f"{_generation(processor)}.{int(processor[-2], 16)}.{int(processor[-1], 16)}"
-
-
 def _hip_target(gpu: Gpu, present: Sequence[str], env: Environment) -> tuple[str, dict[str, str]] | None:
     override = override_of(gpu, env)
     settings = {OVERRIDE: override[0]} if override else {}

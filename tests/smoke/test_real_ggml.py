@@ -1,0 +1,45 @@
+"""The smoke program against real ggml of each era, through `rocm-matrix run`.
+
+The builds are CPU-only and unoptimised, which takes seconds where HIP takes many minutes.
+"""
+
+import json
+
+import pytest
+
+from tests.support.smoke import OPS
+
+pytestmark = [pytest.mark.docker, pytest.mark.toolchain, pytest.mark.slow]
+
+MATRIX = """
+version = 1
+project.ggml-debian.debian = "ggml"
+
+[matrix.era]
+project = "{project}"
+distro = "debian-trixie"
+targets = "gfx1100"
+flags = {{ CMAKE_BUILD_TYPE = "None", {flags} }}
+waive.no-device-code = "only the CPU backend is under test"
+"""
+OLD_WHEEL = "LLAMA_HIPBLAS = false, LLAVA_BUILD = false"
+
+
+@pytest.mark.parametrize(
+    ("project", "flags", "absent"),
+    [
+        pytest.param("llama-cpp-python@0.2.20", OLD_WHEEL, {"FLASH_ATTN_EXT"}, id="2023"),
+        pytest.param("pywhispercpp@1.3.0", "GGML_HIPBLAS = false", set(), id="2024"),
+        pytest.param("ggml-debian", "GGML_HIP = false, BUILD_SHARED_LIBS = false", set(), id="newest-static"),
+        pytest.param("ggml-debian", "GGML_HIP = false, GGML_BACKEND_DL = true", set(), id="newest-modules"),
+    ],
+)
+def test_ggmls_own_cpu_kernels_agree_with_the_references(cli, project, flags, absent):
+    done = cli("run", "-f", "-", "--no-checks", "--json", stdin=MATRIX.format(project=project, flags=flags))
+    (result,) = json.loads(done.stdout)["results"]
+    assert result["status"] == "built", result["findings"]
+    (run,) = result["smokes"]
+    assert run["findings"] == []
+    assert {(case["op"], case["outcome"]) for case in run["ops"]} == {
+        (op, "absent" if op in absent else "passed") for op in OPS
+    }
