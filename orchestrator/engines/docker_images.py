@@ -57,9 +57,10 @@ class Images:
     def id_of(self, name: str) -> str | None:
         with engine_faults(f"look up the image {name}"):
             try:
-                return str(self._client().inspect_image(checked_image_name(name))["Id"])
+                image = self._client().inspect_image(checked_image_name(name))  # type: ignore[no-untyped-call]
             except NotFound:
                 return None
+        return str(image["Id"])
 
     def local_base(self, platform: Platform) -> str | None:
         """A bootstrapped base comes first, so that a later `docker pull` does not cost a new toolchain."""

@@ -9,6 +9,7 @@ import threading
 import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from typing import cast
 
 from docker import APIClient
 from docker.errors import APIError
@@ -18,11 +19,11 @@ from docker.utils.socket import STDERR, frames_iter
 def attach_terminal(client: APIClient, command: str, *, terminal: bool) -> None:
     """Returns when the command's output ends."""
     stream = client.exec_start(command, tty=terminal, socket=True)
-    connection: socket.socket = getattr(stream, "_sock", stream)
+    connection = cast(socket.socket, getattr(stream, "_sock", stream))
     connection.settimeout(None)
     with _raw_terminal(client, command) if terminal else nullcontext(), suppress(ConnectionResetError):
         threading.Thread(target=_forward_input, args=(connection,), daemon=True).start()
-        for channel, chunk in frames_iter(connection, terminal):
+        for channel, chunk in frames_iter(connection, terminal):  # type: ignore[no-untyped-call]
             sink = sys.stderr if channel == STDERR else sys.stdout
             sink.buffer.write(chunk)
             sink.flush()

@@ -143,6 +143,8 @@ class DockerWorkspace:
             name=self.name,
             entrypoint=["/bin/sh", "-c", "while :; do sleep 86400; done"],
             working_dir=self.root,
+            # Volumes that go with the container. Its own layer can be far slower, as with fuse-overlayfs.
+            volumes=[self.root, "/tmp"],
             # Images with different users share the one cache.
             environment={"CCACHE_UMASK": "000"},
             labels={HOME_LABEL: self._home.id, WORKSPACE_LABEL: self.name},
@@ -170,7 +172,7 @@ class DockerWorkspace:
     def _upload(self, destination: str, archive: IO[bytes]) -> None:
         if self._owner.uid:
             self.run(["mkdir", "-p", posixpath.dirname(self._absolute(destination))])
-        self._client.put_archive(self.name, "/", archive)
+        self._client.put_archive(self.name, self._base(destination), archive)
 
     def _output_of(self, command: str, timeout: float | None = None) -> Iterator[bytes]:
         # Well past the time-out, silence means a connection that died without a word.
@@ -238,7 +240,11 @@ class DockerWorkspace:
         return posixpath.normpath(posixpath.join(self.root, path))
 
     def _member(self, path: str) -> str:
-        return self._absolute(path).lstrip("/")
+        return posixpath.relpath(self._absolute(path), self._base(path))
+
+    def _base(self, path: str) -> str:
+        """Where an archive for this path is unpacked. podman reaches a volume only if it is named."""
+        return self.root if self._absolute(path).startswith(f"{self.root}/") else "/"
 
 
 def _is_gone(error: BaseException | None) -> bool:

@@ -25,7 +25,11 @@ def test_a_build_has_no_privileges_network_or_files_of_this_machine(docker, bare
     assert "NoNewPrivs:\t1" in seen
     assert "hunter2" not in seen
     container = api.inspect_container(workspace.name)
-    assert container["Mounts"] == []
+    assert {mount["Type"] for mount in container["Mounts"]} == {"volume"}
+    workspace.close()
+    assert not {mount["Name"] for mount in container["Mounts"]} & {
+        volume["Name"] for volume in api.volumes()["Volumes"] or ()
+    }
     assert container["HostConfig"]["NetworkMode"] == "none"
 
 
@@ -40,7 +44,7 @@ def test_a_non_root_image_with_an_entrypoint_shares_the_cache(docker, bare_debia
     (tmp_path / "source").mkdir()
     workspace = docker.open(theirs, Access(compiler_cache=True))
     workspace.put(tmp_path / "source", "a/b")
-    done = workspace.run(["sh", "-c", f"touch new a/new a/b/new && id -u > {workspace.cache_dir}/entry"])
+    done = workspace.run(["sh", "-c", f"touch new a/new a/b/new /tmp/new && id -u > {workspace.cache_dir}/entry"])
     other = docker.open(bare_debian, Access(compiler_cache=True))
     entry = other.run(["sh", "-c", "touch mine && cat entry"], cwd=other.cache_dir).output
     docker.abort()

@@ -67,4 +67,4 @@ def test_a_mirror_that_disagrees_with_its_index_is_the_machines_fault(obtain, in
 def test_a_real_sdist(obtain):
     pin, tree = obtain("pypi", "pywhispercpp", "1.2.0")
     assert pin.sha256 == "d0c4a6c06ca7d35f4af55f75000006c3039043b0b2ba7eee42abed1d4ea63ccf"
-    assert (tree / "whisper.cpp/ggml.h").exists()
+    assert (tree / "whisper.cpp/CMakeLists.txt").exists()

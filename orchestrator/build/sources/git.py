@@ -146,7 +146,8 @@ def _release_tags(refs: dict[str, str]) -> list[str]:
     for name in refs:
         if match := _RELEASE_TAG.fullmatch(name.removeprefix("refs/tags/")):
             schemes.setdefault(match[1].removesuffix("v"), []).append(match[0])
-    return sorted(max(schemes.values(), key=len, default=[]), key=version_key)
+    commonest: list[str] = max(schemes.values(), key=len, default=[])
+    return sorted(commonest, key=version_key)
 
 
 def _unknown(where: str, ref: str | None, refs: dict[str, str]) -> BadInput:

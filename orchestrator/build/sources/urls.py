@@ -5,8 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from orchestrator.core.errors import BadInput
-
-_SECRET_PARAMETER = re.compile(r"[^=]*(?:token|secret|password|credential|signature|key|auth)[^=]*=|sig=", re.I)
+from orchestrator.core.secrets import is_secret_parameter
 
 
 def is_url(location: str) -> bool:
@@ -35,7 +34,7 @@ def public_url(url: str) -> str:
         fix = "Check its port, and percent-encode any of / ? # [ ] in its password."
         raise BadInput("The source's URL is malformed.", fix=fix) from None
     user = f"{parts.username}@" if parts.scheme == "ssh" and parts.username else ""
-    query = "&".join(item for item in parts.query.split("&") if not _SECRET_PARAMETER.match(item))
+    query = "&".join(item for item in parts.query.split("&") if not is_secret_parameter(item.partition("=")[0]))
     return f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}{parts.path}{'?' if query else ''}{query}"
 
 
@@ -44,5 +43,5 @@ def with_credentials(url: str, configured: str) -> str:
     ours, theirs = urlsplit(url), urlsplit(configured)
     if (ours.scheme, ours.netloc) != (theirs.scheme, theirs.netloc.rpartition("@")[2]):
         return url
-    secrets = [item for item in theirs.query.split("&") if _SECRET_PARAMETER.match(item)]
+    secrets = [item for item in theirs.query.split("&") if is_secret_parameter(item.partition("=")[0])]
     return ours._replace(netloc=theirs.netloc, query="&".join(filter(None, [ours.query, *secrets]))).geturl()
