@@ -21,6 +21,7 @@ jobs:
     uses: ./.github/workflows/rocm-matrix.yml # zizmor: ignore[self-repository] actionlint refuses the $/ form
     permissions:
       contents: read
+      issues: read # to reproduce one
       actions: read # to find the last night's history
     with:
       select: ${{ inputs.select }}

@@ -51,6 +51,7 @@ jobs:
     timeout-minutes: 30
     permissions:
       contents: read
+      issues: read # to reproduce one
     outputs:
       build: ${{ steps.plan.outputs.build }}
       smoke: ${{ steps.plan.outputs.smoke }}

@@ -16,6 +16,7 @@ _RECENT = 10
 _FLIPS_AT_ONE_REVISION = 2
 _FLIPS_AT_ANY = 4  # breaking, mending and breaking again takes three, and is no accident
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_RERUN_FILE = re.compile(r"""rocm-matrix run (-f (?:[^\s'"]|'[^']*'|"'")+ )""")  # as shlex quotes it
 _GITHUB = re.compile(r"(https://github\.com/[\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
 
@@ -120,9 +121,8 @@ def _links(result: Result, good: str, bad: str) -> dict[str, str]:
     links = {}
     commits = all(len(revision) == 40 and _HASH.fullmatch(revision) for revision in (good, bad))
     if commits or result.cell.source.kind in ("pypi", "debian"):
-        # The rerun command knows which matrix file the cell is from.
-        selection = result.rerun.removeprefix("rocm-matrix run ") or shlex.quote(result.id)
-        links["bisect"] = f"rocm-matrix bisect {selection} {shlex.join(['--good', good, '--bad', bad])}"
+        file = match[1] if (match := _RERUN_FILE.match(result.rerun)) else ""
+        links["bisect"] = f"rocm-matrix bisect {file}{shlex.join([result.id, '--good', good, '--bad', bad])}"
     if commits and result.pin and (repository := _GITHUB.fullmatch(result.pin.url or "")):
         links["compare_url"] = f"{repository[1]}/compare/{good}...{bad}"
     return links

@@ -46,7 +46,8 @@ class Plan(Frozen):
         )
 
     def rerun(self, cell_id: str) -> str:
-        return RunOptions(matrix_file=Path(self.matrix_file)).rerun_command(cell_id)
+        options = RunOptions(matrix_file=Path(self.matrix_file), enforce_checks=not self.reproduction)
+        return options.rerun_command(cell_id)
 
 
 class JobResults(Frozen):

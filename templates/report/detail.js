@@ -48,7 +48,7 @@ function targets({ targets: { requested, present, run }, stage_seconds }) {
     "audit" in stage_seconds ? answer(present, target) : "not audited",
     answer(run, target),
   ]);
-  return table(["Target", "Requested", "Present in the binary", "Run on a GPU"], rows);
+  return table(["Target", "Requested", "Present", "Run on a GPU"], rows);
 }
 
 function kernels(cell) {
