@@ -76,10 +76,8 @@ def _device_code(
     built = [target for target in named or held if is_complete(inventory, target) and target.startswith("gfx")]
     findings += kernels.check_kernels(inventory, built, _expected_ops(record))
     rocwmma = audit_facts().rocwmma
-    if flags.as_boolean(cell.flags.get(rocwmma.flag)) and rocwmma.flag not in (
-        *ineffective,
-        *record.tree.unknown_flags,
-    ):
+    already_reported = (*ineffective, *record.tree.unknown_flags)
+    if flags.as_boolean(cell.flags.get(rocwmma.flag)) and rocwmma.flag not in already_reported:
         findings += check_rocwmma(inventory, built, has_flash_attention=rocwmma.op in record.tree.ops)
     # ggml always calls hipBLAS, though a static archive cannot say so.
     if blas.links_blas(inventory) or (record.tree.ops and not any(each.loadable for each in inventory.binaries)):

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.audit.formats.region import Damaged
+from orchestrator.audit.formats.region import Damaged, Region
 from orchestrator.audit.reader import read_file
 from orchestrator.audit.standalone import audit_path
 from orchestrator.core.errors import BadInput
@@ -82,6 +82,11 @@ def test_a_bomb_that_lies_about_its_size_is_stopped_early(saved):
 
     assert "more than the 1000 bytes" in message
     assert peak < 100 << 20
+
+
+def test_a_size_from_a_broken_header_allocates_nothing(saved):
+    with saved(SMALL).open("rb") as file:
+        assert Region.of(file).part(0, 8, "the start").stream().read(1 << 62) == SMALL[:8]
 
 
 def test_many_small_bombs_count_as_one(saved, monkeypatch):

@@ -34,9 +34,6 @@ QUICK = {
     "retired-switch": Case(
         {"flags": {"LLAMA_HIPBLAS": "ON"}}, "hip-flag-ignored", "Set GGML_HIP=ON in place of", stage="configure"
     ),
-    "retired-switch-still-read": Case(
-        {"flags": {"GGML_HIPBLAS": "ON", "GGML_CUDA_FORCE_MMQ": "ON"}}, "hip-flag-ignored", "Set GGML_HIP=ON in"
-    ),
     "dropped-flag": Case({"flags": {"GGML_HIP_UMA": "ON"}}, "flag-ignored", "No build file", stage="configure"),
     "own-targets-in-one-file": Case(
         plant("own-targets-in-one-file") | {"targets": ("gfx1030", "gfx1100")},
@@ -55,6 +52,9 @@ THOROUGH = {
     "clean-hip-language": Case({"project": "saxpy", "targets": ("gfx1031",)}),
     "clean-rocwmma": Case({"flags": ROCWMMA}),
     "clean-without-flash-attention": Case({"flags": {"GGML_CUDA_FA": "OFF"}}),
+    "retired-switch-still-read": Case(
+        {"flags": {"GGML_HIPBLAS": "ON", "GGML_CUDA_FORCE_MMQ": "ON"}}, "hip-flag-ignored", "Set GGML_HIP=ON in"
+    ),
     "switched-off": Case({"flags": {"GGML_HIP": "OFF"}}, "no-device-code", "Set GGML_HIP=ON"),
     "default-targets": Case({"targets": ()}, warning="default-targets", says="chose gfx906"),
     "own-targets": Case(plant("own-targets"), "no-kernel-for-gpu", "only for gfx906"),
