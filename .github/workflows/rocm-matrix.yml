@@ -136,6 +136,15 @@ jobs:
           ROCM_MATRIX_REMOTE_CACHE: ${{ secrets.remote-cache }}
         # With exec, a cancellation reaches the tool, which then removes its containers.
         run: exec rocm-matrix ci-job "$JOB" --plan "$RUNNER_TEMP/plan/plan.json" --out "$RUNNER_TEMP/out"
+      - &hand-in
+        name: Hand in the results
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: results-${{ matrix.name }}
+          path: ${{ runner.temp }}/out/results
+          retention-days: 3
+          overwrite: true
       - name: Hand on the builds
         if: always()
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
@@ -144,15 +153,6 @@ jobs:
           path: ${{ runner.temp }}/out/builds
           if-no-files-found: ignore
           compression-level: 0
-          retention-days: 3
-          overwrite: true
-      - &hand-in
-        name: Hand in the results
-        if: always()
-        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-        with:
-          name: results-${{ matrix.name }}
-          path: ${{ runner.temp }}/out/results
           retention-days: 3
           overwrite: true
 

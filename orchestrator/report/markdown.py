@@ -61,7 +61,7 @@ def _item(item: Item) -> str:
         finding and f"**Cause:** {_text(finding.message)}",
         _verbatim("\n".join(line[:_LONGEST_TEXT] for line in item.key_lines[:_KEY_LINES])),
         finding and finding.fix and f"**Fix:** {_text(finding.fix)}",
-        _verbatim(item.command or ""),
+        _verbatim(item.bisect or item.rerun or ""),
     ]
     return "".join(f"\n{paragraph}\n" for paragraph in paragraphs if paragraph)
 

@@ -56,8 +56,9 @@ class Item:
     finding: Finding | None = None
     key_lines: tuple[str, ...] = ()
     compare_url: str | None = None
-    command: str | None = None
-    """What to run next, for the first of the cells."""
+    bisect: str | None = None
+    """Like `rerun`, for the first of the cells."""
+    rerun: str | None = None
 
     @property
     def title(self) -> str:
@@ -93,7 +94,6 @@ def _changes(report: Report) -> Iterator[Item]:
         alike[change.kind, change.cause, result.cell.project, result.status, tuple(_notes(change))].append(change)
     for first, *others in alike.values():
         result = results[first.id]
-        failed = result.status is Status.FAILED
         yield Item(
             kind=first.kind,
             subject=first.cause or "",
@@ -102,7 +102,8 @@ def _changes(report: Report) -> Iterator[Item]:
             finding=root_cause(result.findings),
             key_lines=result.key_lines,
             compare_url=first.compare_url,
-            command=first.bisect or (result.rerun if failed else None),
+            bisect=first.bisect,
+            rerun=result.rerun if result.status is Status.FAILED else None,
         )
 
 

@@ -21,5 +21,5 @@ def _lines(report: Report) -> Iterator[str]:
         if len(item.cells) > _CELLS_NAMED:
             yield f"  and {len(item.cells) - _CELLS_NAMED} more"
         yield from (f"  {line}" for line in (*item.notes, item.compare_url) if line)
-        if item.command:
-            yield f"  $ {item.command}"
+        if item.bisect:
+            yield f"  $ {item.bisect}"

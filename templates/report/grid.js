@@ -3,6 +3,7 @@
 const MOST_LABELLED_TILES = 150;
 const UNSET = "unset";
 const NONE = "none";
+const narrow = matchMedia("(max-width: 640px)");
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 // Axes that belong together, and are best read as one.
@@ -62,20 +63,27 @@ function label(cell, axes) {
     .join(" ");
 }
 
+/** A binary for several GPUs is verified when one of them ran it, so the tile says which. */
+function partlyRun({ status, targets }) {
+  return status === "verified" && targets.run.length < targets.present.length && `on ${targets.run.join(", ")} only`;
+}
+
+function tile(cell, differing, dense) {
+  const notes = dense ? "" : [label(cell, differing), cell.cause, partlyRun(cell)].filter(Boolean).join(", ");
+  const button = el(`button.tile.${cell.status}`, !dense && cell.status, notes && el("span", notes));
+  const title = `${[cell.status, cell.cause, partlyRun(cell), hasChanged(cell) && "changed"].filter(Boolean).join(", ")}: ${cell.id}`;
+  button.classList.toggle("changed", hasChanged(cell));
+  return withAttributes(button, { "data-cell": cell.id, title, "aria-label": title });
+}
+
 function square(cells, dense) {
-  const differing = dense || cells.length < 2 ? [] : varying.filter((axis) => valuesOf(cells, axis).length > 1);
-  const tiles = cells.map((cell) => {
-    const tile = el(`button.tile.${cell.status}`, !dense && [cell.status, differing.length > 0 && el("span", label(cell, differing))]);
-    const title = `${cell.status}${cell.cause ? ` (${cell.cause})` : ""}${hasChanged(cell) ? ", changed" : ""}: ${cell.id}`;
-    tile.classList.toggle("changed", hasChanged(cell));
-    return withAttributes(tile, { "data-cell": cell.id, title, "aria-label": title });
-  });
-  return el("td", tiles.length > 0 && el("div.tiles", tiles));
+  const differing = dense ? [] : varying.filter((axis) => valuesOf(cells, axis).length > 1);
+  return el("td", cells.length > 0 && el("div.tiles", cells.map((cell) => tile(cell, differing, dense))));
 }
 
 function gridTable(cells) {
   const [rows, then, columns] = Object.keys(DEFAULTS).map(chosen);
-  const dense = cells.length > MOST_LABELLED_TILES;
+  const dense = narrow.matches || cells.length > MOST_LABELLED_TILES;
   const columnValues = valuesOf(cells, columns);
   const heading = (name, text, attributes) => withAttributes(el(name, text), attributes);
   const body = [...grouped(cells, rows)].map(([rowValue, inRow]) => {
@@ -180,6 +188,7 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+narrow.onchange = draw;
 setUpControls();
 draw();
 openCell(view.get("cell"));

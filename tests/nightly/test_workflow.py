@@ -61,8 +61,9 @@ def test_an_issue_is_planned_for_the_repositorys_runners_and_stays_out_of_the_hi
     body = f"llama.cpp commit {'1a' * 20} on Ubuntu 22.04, ROCm 6.4\n\ncmake -B b -DGGML_HIP=ON -DAMDGPU_TARGETS=gfx942"
     with fake_github() as github:
         path = "/repos/ggml-org/llama.cpp/issues/1"
-        github.answers[path] = [(200, {}, {"title": "It does not build", "body": body, "comments": 0})]
-        issue = "https://github.com/ggml-org/llama.cpp/issues/1"
+        github.answers[path] = [(200, {}, {"title": "It does not build", "body": body})]
+        github.answers[f"{path}/comments?per_page=100"] = [(200, {}, [])]
+        issue = f"{github.url}/ggml-org/llama.cpp/issues/1"
         run = repository.start("workflow_dispatch", {"GITHUB_API_URL": github.url}, issue=issue).play("plan")
     assert run.jobs["plan"].result == "success", run.jobs["plan"].log
     assert [job["labels"] for job in json.loads(run.jobs["plan"].outputs["smoke"])["include"]] == [["mi300"]]

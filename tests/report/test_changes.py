@@ -66,7 +66,7 @@ def test_the_same_build_failing_under_a_new_driver_is_no_flake():
     (item,) = news(report)
     assert item.kind == "new-failure"
     assert "suspect the toolchain or the machine" in item.notes[0]
-    assert item.command == "rocm-matrix run demo"
+    assert (item.bisect, item.rerun) == (None, "rocm-matrix run demo")
 
 
 def test_the_bisect_command_names_the_matrix_file_and_the_range():

@@ -115,6 +115,11 @@ def test_no_two_statuses_look_alike_without_colour(browser, write_page):
     assert all(one != other for one, other in zip(looks["verified"], looks["built"], strict=True))
 
 
+def test_a_binary_for_two_gpus_says_which_one_verified_it(browser, write_page):
+    show(browser, write_page([make_result("verified", cell={"targets": ("gfx90a", "gfx942")})]))
+    assert texts(browser, ".tile span") == ["on gfx90a only"]
+
+
 def test_text_stays_text(browser, write_page):
     before = make_result("built", id=HOSTILE)
     show(browser, write_page([before], [hostile_result(1), make_result("built", 1, id="__proto__")]))
