@@ -54,6 +54,8 @@ def command(
     from orchestrator.run.ci_plan import REPRODUCTION_FILE, load_reproduction, make_plan
     from orchestrator.run.options import RunOptions
 
+    if plan and plan.resolve() in [path.resolve() for path in (file, reproduce) if path]:
+        raise BadInput(f"The plan would overwrite {plan}.", fix="Name another file, such as plan.json.")
     matrix = load_matrix(file)
     more_names, filters = _split(selection)
     origin = load_reproduction(reproduce) if reproduce else matrix

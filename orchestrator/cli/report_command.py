@@ -23,6 +23,9 @@ def command(
             metavar="[FILE or FOLDER]...", help="Output of `run --json`. Default: the latest local results."
         ),
     ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--file", "-f", metavar="FILE", help="Report only the cells of this matrix file.")
+    ] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a GitHub step summary.")] = None,
@@ -40,7 +43,7 @@ def command(
       rocm-matrix report --html report.html
     """
     from orchestrator.core.home import Home
-    from orchestrator.report.gather import latest_of_each
+    from orchestrator.report.gather import latest_of_each, of_matrix
     from orchestrator.report.junit import junit_xml
     from orchestrator.report.markdown import step_summary
     from orchestrator.report.model import Report, make_report
@@ -59,9 +62,11 @@ def command(
     ]
     outputs = [(path, render) for path, render in formats if path]
     store = History(history) if history else History.of(Home.default())
-    _refuse_overwriting([path for path, _ in outputs], [*(paths or []), plan, store.path])
+    _refuse_overwriting([path for path, _ in outputs], [*(paths or []), file, plan, store.path])
 
     found = _gather(paths or [], plan)
+    if file:
+        found = of_matrix(found, file)
     if record:
         store.record(found)
     results = latest_of_each(found)

@@ -6,6 +6,7 @@ from pathlib import Path
 from orchestrator.core.errors import BadInput
 from orchestrator.core.home import Home
 from orchestrator.core.result import Result, Results
+from orchestrator.matrix.load import load_matrix
 from orchestrator.run.documents import read_document
 from orchestrator.run.store import Store
 
@@ -26,6 +27,14 @@ def results_in(paths: Sequence[Path]) -> list[Result]:
     if not results:
         raise BadInput(f"There are no results in {', '.join(map(str, paths))}.", fix=f"Name {what}.")
     return results
+
+
+def of_matrix(results: Sequence[Result], file: Path) -> list[Result]:
+    ids = {cell.id for cell in load_matrix(file).cells}
+    kept = [result for result in results if result.id in ids]
+    if not kept:
+        raise BadInput(f"No cell of {file} has a result.", fix="Run some first, or leave out -f.")
+    return kept
 
 
 def latest_of_each(results: Iterable[Result]) -> list[Result]:

@@ -86,6 +86,12 @@ def test_cells_that_are_skipped_or_cannot_be_pinned_get_a_result_and_no_job(cli,
     assert outputs["smoke"] == ""
 
 
+def test_a_plan_does_not_overwrite_the_matrix_file(cli, tmp_path):
+    file = write_tiny_matrix(tmp_path, {"one": ""})
+    assert cli("ci-matrix", "--plan", "matrix.toml", cwd=tmp_path).returncode == 2
+    assert load_matrix(file).cells
+
+
 @pytest.mark.parametrize(
     "text",
     [

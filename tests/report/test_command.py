@@ -7,6 +7,7 @@ from orchestrator.cli import app
 from orchestrator.core.errors import BadInput
 from orchestrator.run.history import History
 from orchestrator.run.store import Store
+from tests.support.projects import write_tiny_matrix
 from tests.support.reports import make_result, write_results
 
 
@@ -39,6 +40,15 @@ def test_shards_make_one_report_that_can_be_read_again(report, tmp_path):
     assert kinds(again) == {"x": "new-failure", "y": "fixed"}
     assert again.stdout == (tmp_path / "out/r.json").read_text()
     assert (tmp_path / "out/r.html").read_text().lstrip().startswith("<!doctype html>")
+
+
+def test_a_matrix_file_narrows_the_report_to_its_cells(report, home, tmp_path):
+    file = write_tiny_matrix(tmp_path, {"one": ""})
+    Store(home).keep_result(make_result("failed", id="of-another-matrix"))
+    with pytest.raises(BadInput, match="No cell of"):
+        report("-f", file)
+    Store(home).keep_result(make_result("built", id="tiny_debian-trixie_rocm5.7_clang_gfx1100"))
+    assert json.loads(report("-f", file, "--json").stdout)["totals"] == {"built": 1}
 
 
 def test_no_record_leaves_no_history(report, home, tmp_path):
