@@ -75,7 +75,7 @@ class Storage:
     def _trim_from_outside(self, limit: int | None) -> int:
         """With no image to look inside with, it is all or nothing."""
         with engine_faults("measure its volumes"):
-            usage = open_stream(self._client(), "GET", "/system/df", params={"verbose": "1"}).json()
+            usage = open_stream(self._client(), "GET", "/system/df", params={"type": "volume", "verbose": "1"}).json()
         volumes = usage.get("Volumes") or usage.get("VolumeUsage", {}).get("Items", [])  # moved in API 1.52
         size: int = sum(max(0, volume["UsageData"]["Size"]) for volume in volumes if volume["Name"] == self._volume)
         return 0 if limit is not None and size > limit and self.remove_cache() else size

@@ -87,7 +87,7 @@ def test_a_container_ended_from_outside_is_no_failed_build(docker, bare_debian, 
     workspace = docker.open(bare_debian, Access())
 
     def end(_):
-        return api.remove_container(workspace.name, force=True) if remove else api.kill(workspace.name)
+        return api.remove_container(workspace.name, force=True, v=True) if remove else api.kill(workspace.name)
 
     assert cause_of(lambda: workspace.run(["sh", "-c", "echo; sleep 600"], on_line=end)) == "engine-lost"
 

@@ -143,6 +143,7 @@ def test_debian_is_bootstrapped_where_no_registry_answers(api, home, image_name,
     assert name in [image.tag for image in DockerEngine(home).storage.images()]
 
 
+@pytest.mark.slow
 def test_only_the_tools_own_images_are_listed_and_removed(docker, bare_debian, image_name):
     dockerfile = f"FROM {bare_debian.image}\nLABEL rocm-matrix.image=toolchain salt={unique('salt')}"
     ours = build_image(dockerfile, image_name(unique("localhost/rocm-matrix/toolchain:test")))

@@ -16,10 +16,11 @@ pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
 STAND_IN = r"""FROM {base}
 COPY root /
-RUN apt-get update && apt-get install -y --no-install-recommends sudo && rm -rf /var/lib/apt/lists/* \
+RUN apt-get update && apt-get install -y --no-install-recommends passwd sudo && rm -rf /var/lib/apt/lists/* \
  && useradd -m -G sudo,video rocm-user && echo '%sudo ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/sudo-nopasswd \
  && ln -s rocm-6.4.1 /opt/rocm && cd /repository && for name in *; do dpkg-deb --build $name \
-    && printf 'Filename: %s\nSize: %s\n\n' $name.deb $(stat -c%s $name.deb) | cat $name/DEBIAN/control - >> Packages; \
+    && printf 'Filename: %s\nSize: %s\nSHA256: %.64s\n\n' $name.deb $(stat -c%s $name.deb) "$(sha256sum $name.deb)" \
+    | cat $name/DEBIAN/control - >> Packages; \
     done && echo 'deb [trusted=yes] file:/repository ./' > /etc/apt/sources.list.d/rocm.list
 ENV PATH=$PATH:/opt/rocm/bin PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels
 USER rocm-user

@@ -59,6 +59,7 @@ def test_trixie_is_probed(trixie):
     assert trixie.objdump.endswith("llvm-objdump")
 
 
+@pytest.mark.slow
 def test_the_sourced_script_alone_lets_hipcc_compile_with_no_gpu(trixie, open_workspace):
     workspace = open_workspace(trixie.model_copy(update={"env": {}}))
     workspace.write("demo.hip", KERNEL)

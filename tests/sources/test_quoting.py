@@ -62,11 +62,11 @@ def shell_only(bare_debian):
 
 
 @pytest.mark.docker
-@pytest.mark.parametrize("count", [3, pytest.param(60, marks=pytest.mark.slow)])
-def test_the_real_builder_reads_them_alike(shell_only, tmp_path, count):
-    choose = random.Random(count).choices
+@pytest.mark.slow
+def test_the_real_builder_reads_them_alike(shell_only, tmp_path):
+    choose = random.Random(60).choices
     lines, expected = [comment("escape=`\nsyntax=Not A Name"), shell_only], {}
-    for number in range(count):
+    for number in range(60):
         first, second = "".join(choose(PIECES, k=1 + number % 5)), PIECES[number % len(PIECES)]
         script = f"printf '%s|' {quote(first)} \\\n  {quote(second)} > /out/{number}"
         lines += [comment(first + second), run_instruction(script)]
