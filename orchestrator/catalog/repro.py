@@ -79,6 +79,7 @@ class Catalog(_Entry):
     assumed_rocm: str
     upstream: Pattern
     integrated_gpus: frozenset[str]
+    chips: dict[str, str]
     mood: dict[str, Pattern]
     heading_mood: dict[str, Pattern]
     project: dict[str, Project]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from orchestrator.catalog.repro import repro_catalog
-from orchestrator.triage.repro.clues import CHOSEN, INSTALLED, MOST_MATCHES, best, matches, weigh
-from orchestrator.triage.repro.mood import Mood
+from orchestrator.triage.repro.clues import CHOSEN, INSTALLED, MOST_MATCHES, OWNED, Weights, best, matches, weigh
+from orchestrator.triage.repro.mood import Mood, mood_of_heading
 from orchestrator.triage.repro.report import Report
 from orchestrator.triage.repro.statements import Assignment, Statement, statements
 
@@ -20,7 +20,12 @@ _BARE_SWITCH = re.compile(
     r"(?:\b(?:with|through|via|using|sets?|setting|pass\w{0,3}|enabl\w{1,3}) (?:the )?`?(?:-D)?|-D)"
     r"([A-Z]{2,8}_HIP(?:BLAS)?)\b(?![=:]|`? (?:dis|off|OFF))"
 )
+_ADDING = re.compile(r"\b(?:add|adding|as soon as I \w+|(?:once|when) I (?:enable|set|pass)) `?\Z", re.IGNORECASE)
 _FOR_HIP = re.compile("HIP|ROCM|GPU_TARGETS")
+_PRINTED_ERROR = re.compile(r"error: |CMake Error|FAILED: ")
+_TROUBLE = re.compile(
+    r"error|fail|crash|abort|fault\b|\bstop|\bnot\b|n't|\bno |undefined|\bbut\b|however", re.IGNORECASE
+)
 _LONGEST_VALUE = 4000
 
 
@@ -36,25 +41,41 @@ def find_attempt(report: Report) -> Attempt:
     breaking = [remark for remark in remarks if _breaks_it(report, remark)]
     # "This works: ... Adding X breaks it" describes the failing build as the working one and more.
     commands = [_with_exports(statement, every, report) for statement in every if statement.tool]
-    command = _failing_command(report, commands, may_work=bool(breaking))
+    command = _best_command(report, commands, INSTALLED if breaking else CHOSEN)
+    if not command:
+        # What "works" before any error is shown is the step that leads up to it, not its cure.
+        error = _PRINTED_ERROR.search(report.text, report.starts[min(1, len(report.lines))])
+        early = [one for one in commands if not error or one.offset < error.start()]
+        command = _best_command(report, [one for one in early if _leads_to_failure(report, one)], OWNED)
     variables = {assignment.name: assignment for assignment in command.assignments} if command else {}
     complete = any(map(repro_catalog().variables.project.fullmatch, variables))
     for remark in remarks:
-        if not complete or remark in breaking or repro_catalog().variables.run_time.fullmatch(remark.name):
+        if not complete or repro_catalog().variables.run_time.fullmatch(remark.name):
             variables.setdefault(remark.name, remark)
-    if command and report.mood_at(command.offset) in (Mood.WORKING, Mood.BUILDING):
-        variables |= {remark.name: remark for remark in breaking}
+    passes = command and report.mood_at(command.offset) in (Mood.WORKING, Mood.BUILDING)
+    for remark in breaking:
+        if passes or _ADDING.search(report.text, max(0, remark.offset - 40), remark.offset):
+            variables[remark.name] = remark
     return Attempt(command, variables)
 
 
-def _failing_command(report: Report, commands: list[Statement], *, may_work: bool) -> Statement | None:
+def _best_command(report: Report, commands: list[Statement], weights: Weights) -> Statement | None:
     clues = (
         clue
         for index, command in enumerate(commands)
-        for clue in weigh(report, str(index), command.offset, _promise(command), INSTALLED if may_work else CHOSEN)
+        for clue in weigh(report, str(index), command.offset, _promise(command), weights)
     )
     chosen = best(clues)
     return commands[int(chosen.value)] if chosen else None
+
+
+def _leads_to_failure(report: Report, command: Statement) -> bool:
+    section = mood_of_heading(report.line_at(command.offset).heading)
+    mood = report.mood_at(command.offset)
+    goes_on = _TROUBLE.search(report.text, command.offset, command.offset + _LONGEST_VALUE) is not None
+    for_hip = any(_FOR_HIP.search(assignment.name) for assignment in command.assignments)
+    described = report.post_at(command.offset) == 0 and section is not Mood.CURE and mood is not Mood.ADVICE
+    return described and for_hip and goes_on
 
 
 def _promise(command: Statement) -> float:
@@ -99,8 +120,6 @@ def _remarks(report: Report, every: list[Statement]) -> Iterator[Assignment]:
     settled = any(clue.score >= 0 and repro_catalog().variables.project.fullmatch(one.name) for clue, one in weighed)
     for clue, assignment in weighed:
         if clue.score >= 0 or (not settled and _FOR_HIP.search(report.line_at(clue.offset).text[:_LONGEST_VALUE])):
-            yield assignment
-        elif not assignment.is_define and repro_catalog().variables.run_time.fullmatch(assignment.name):
             yield assignment
 
 

@@ -1,10 +1,13 @@
 """From a report to its set-up, with the line behind each value."""
 
+import re
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
 from orchestrator.triage.repro.attempt import find_attempt
+from orchestrator.triage.repro.clues import Clue
 from orchestrator.triage.repro.machine import find_distro, find_gpu, find_rocm
 from orchestrator.triage.repro.options import find_compiler, find_targets, spelt_flag, table_of
 from orchestrator.triage.repro.project import find_project, find_ref, find_repository, known_name
@@ -13,12 +16,17 @@ from orchestrator.triage.repro.setup import Evidence, Setup
 
 _WIDTH = 200
 _MOST_OTHER_VOICES = 5
+_ABOUT_THE_REPORTER = re.compile(
+    r"(?<!if )\b(?:you(?:'re| are) (?:on|using|running)|your (?:log|output|paths?) (?:shows?|says?))[^.,;?\n]{0,40}\Z",
+    re.IGNORECASE,
+)
 
 
 def extract(report: Report, project: str | None = None) -> Setup:
     """`project` is the user's word for it, which decides whose version numbers count."""
     evidence: dict[str, Evidence] = {}
-    if not project and (found := _project(report)):
+    others = list(islice(report.others(), _MOST_OTHER_VOICES))
+    if not project and (found := _project(report, others)):
         project, evidence["project"] = found
     attempt = find_attempt(report)
     clues = {
@@ -32,6 +40,9 @@ def extract(report: Report, project: str | None = None) -> Setup:
     }
     fields: dict[str, Any] = {field: clue.value for field, clue in clues.items() if clue}
     evidence |= {field: _evidence(report, clue.offset) for field, clue in clues.items() if clue}
+    for field, find in (("rocm", find_rocm), ("distro", find_distro), ("gpu", find_gpu)):
+        if field not in fields and (found := _as_others_tell(others, find, _ABOUT_THE_REPORTER)):
+            fields[field], evidence[field] = found
     if "targets" in fields:
         fields["targets"] = fields["targets"].split(";")
     if attempt.command:
@@ -44,15 +55,21 @@ def extract(report: Report, project: str | None = None) -> Setup:
     return Setup(project=project, evidence=evidence, **fields)
 
 
-def _project(report: Report) -> tuple[str, Evidence] | None:
+def _project(report: Report, others: list[Report]) -> tuple[str, Evidence] | None:
     """The issue's own repository if it is a known project; else what the reporter says; else what anybody does."""
     for part in urlsplit(report.origin).path.split("/")[::-1]:
         if name := known_name(part):
             return name, Evidence(text=report.origin)
     if clue := find_project(report):
         return clue.value, _evidence(report, clue.offset)
-    for other in islice(report.others(), _MOST_OTHER_VOICES):
-        if clue := find_project(other):
+    return _as_others_tell(others, find_project)
+
+
+def _as_others_tell(
+    others: list[Report], find: Callable[[Report], Clue | None], lead: re.Pattern[str] | None = None
+) -> tuple[str, Evidence] | None:
+    for other in others:
+        if (clue := find(other)) and (not lead or lead.search(other.text, max(0, clue.offset - _WIDTH), clue.offset)):
             return clue.value, _evidence(other, clue.offset)
     return None
 

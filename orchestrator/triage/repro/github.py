@@ -90,7 +90,7 @@ def fetch_issue(url: str, api_url: str | None = None) -> Report:
         entries = entries[start:]
     posts, line = [], 1
     for entry in entries:
-        lines = [*filter(None, [entry.title]), "", *split_lines(entry.body or "")][not entry.title :]
+        lines = split_lines("\n\n".join(filter(None, [entry.title, entry.body])))
         # Deleted accounts all look alike, and are not one person.
         author = f"@{entry.user.login}" if entry.user and entry.user.login != "ghost" else f"@{line}"
         posts.append(Post(author, "\n".join(lines), line))

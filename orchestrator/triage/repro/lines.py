@@ -8,11 +8,6 @@ from dataclasses import dataclass
 from orchestrator.core.secrets import is_secret_name, without_credentials
 from orchestrator.triage.repro.thread import Post
 
-_UNSEEN = re.compile(
-    r"(?:\x1b|\^\[|\u241b|\ufffd)\[[0-9;?]{0,32}[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b-\u200f\ufeff]"
-)
-_TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2011\u2212\uff1a", "''\"\"--:")
-_TYPESET_DASH = re.compile(r"(?<!\S)[\u2013\u2014](?=[A-Za-z])")
 _HTML_COMMENT = re.compile(r"<!--(?:(?!<!--).){0,2000}?-->", re.DOTALL)
 _MARKUP = re.compile(r"</?(?:details|summary|b|p|pre|code|br|strong)\b ?/?>|\\(?=_[A-Z])")
 _ENTITY = re.compile(r"&(?:amp|quot|lt|gt|nbsp|#39);")
@@ -21,12 +16,14 @@ _ASSIGNED = re.compile(r"\b([A-Za-z_]{3,60})=\S{1,400}")
 _FENCE = re.compile(r"(?:```|~~~)[`~]{0,9}(?:[\w+-]{1,12}$)?")
 _HEADING = re.compile(r"#{1,6} (?P<marked>.{1,120})|\*\*(?P<bold>[^*]{1,80})\*\*:?|(?P<plain>[A-Z][\w /&-]{1,30}):")
 _OUTPUT = re.compile(
-    r"""^(?:-- |\$|\#|PS\ |[A-Z]:[\\/]|\.{0,2}/|~/|-D|\[\ ?\d|\[?[\w.-]{1,40}@[\w.-]{1,40}[:\ ]|[\w.+-]{1,40}>\ |ii\ )
-      | ^(?:\d{1,2}[.)]\ |[-*]\ )?`?(?:(?-i:[A-Z_]{2,60}=|RUN\ |FROM\ |ENV\ )|(?-i:export|sudo|git|pip3?|cd)\ |set\ \w{2,60}=
-                                     |(?-i:cmake|make)\ (?:[-.]|\w{1,60}=))(?![^`]{0,400}`\W{0,2}\ \w)
+    r"""^(?:-- |\$|\#|PS\ |[A-Z]:[\\/]|\.{0,2}/|~/|-D|\[\ ?\d|\[?[\w.-]{1,40}@[\w.-]{1,40}[:\ ])
+      | ^(?:[\w.+-]{1,40}>|ii)[ ]
+      | ^(?:\d{1,2}[.)]\ |[-*]\ )?`?
+        (?-i:[A-Z_]{2,60}=|(?:RUN|FROM|ENV|export|sudo|git|pip3?|cd)\ |(?i:set)\ \w{2,60}=|c?make\ (?:[-.]|\w{1,60}=))
+        (?![^`]{0,400}`\W{0,2}\ \w)  # a command, unless a sentence goes on after it
       | ^[a-z]{2,20}_\w{2,60}\ ?: | ^device\ \d | ^built\ with\ .{1,200}\ for\ (?:x86|linux|aarch|windows)
-      | (?-i:(?:^|:\ |(?:ROCm|CUDA|HIP|rocBLAS)\ )(?:fatal\ )?(?:error|warning|note):\ |^CMake\ (?:Error|Warning)|^FAILED:)
-      | \blevel=[A-Z]{4}""",
+      | (?-i:(?:^|:\ |(?:ROCm|CUDA|HIP|rocBLAS)\ )(?:fatal\ )?(?:error|warning|note):\ )
+      | ^CMake\ (?:Error|Warning)\ (?:at|in|\() | (?-i:^FAILED:) | \blevel=[A-Z]{4}""",
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -64,8 +61,6 @@ def lines_of(post: Post) -> Iterator[Line]:
 
 
 def _clean(line: str) -> str:
-    if not (line.isascii() and line.isprintable()) or "^[" in line:
-        line = _TYPESET_DASH.sub("-", _UNSEEN.sub("", line).translate(_TYPESET))
     line = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _MARKUP.sub("", line))
     return without_secrets(_PREFIX.sub("", " ".join(line.split()), count=1))
 

@@ -16,7 +16,9 @@ _EDITION = re.compile(
     re.IGNORECASE,
 )
 _SYSTEM_FIELD = re.compile(r"\W{0,4}(?:os|operating system|distr\w{1,9}|system|description|pretty_name)\b", re.I)
-_CONTAINER = re.compile(r"^FROM |docker run|podman run|rocm/dev-|container|\bimage\b|\bWSL", re.IGNORECASE)
+_CONTAINER = re.compile(r"(?-i:FROM) |docker|podman|rocm/dev-|container|\bimage\b|\bWSL|\bLXC", re.IGNORECASE)
+_LINK_TEXT = re.compile(r"[^\[\]\n]{0,60}\]\(")
+_BREAK = re.compile(r"\n|\. |\bhost\b")
 _HARDWARE_FIELD = re.compile(r"\W{0,4}(?:gpu|graphics|video card|card|hardware)", re.IGNORECASE)
 _ABOUT_A_GPU = re.compile(r"radeon|\bamd\b|\bgpu|\brx ?\d|instinct|\bdevice|gfx|xtx?\b", re.IGNORECASE)
 _INTEGRATED = -2.5
@@ -31,19 +33,29 @@ def find_distro(report: Report) -> Clue | None:
 
 
 def _distro_clues(name: str, distro: Distro, report: Report) -> Iterator[Clue]:
-    word = re.compile(rf"(?<![a-z0-9])(?<!/home/)(?:{distro.name.pattern})(?![a-z@])", distro.name.flags)
+    word = re.compile(
+        rf"(?<![a-z0-9])(?<!/home/)(?:{distro.name.pattern})(?![a-z@]|\.(?:org|com)\b)", distro.name.flags
+    )
     for match in matches(word, report):
+        if _LINK_TEXT.match(report.text, match.end()):
+            continue  # somebody else's page
         line = report.line_at(match.start())
         version = _version_after(distro, report.text[match.end() : match.end() + 200])
-        weight = 7 if _SYSTEM_FIELD.match(line.text) else 6 if line.prose else 4 if version else 3
+        weight: float = 7 if _SYSTEM_FIELD.match(line.text) else 6 if line.prose else 4 if version else 3
         if name in ("windows", "macos") and "linux" in line.text[:500].lower():
             weight = 3  # one of several ticks in a form
         # What matters is where it was built, and under WSL or Docker that is not the host.
-        inside = name != "windows" and _CONTAINER.search(line.text[:500])
-        weight += 0.5 * bool(version) + 1.25 * bool(inside)
+        inside = name != "windows" and _CONTAINER.search(_words_around(report, match))
+        weight = max(weight, 6) + 1.25 if inside else weight
+        weight += 0.5 * bool(version)
         yield from weigh(report, _spelt(name, version), match.start(), weight, OWNED)
     for clue in apply_rules(distro.traces, report, OWNED):
         yield replace(clue, value=_spelt(name, clue.value))
+
+
+def _words_around(report: Report, match: re.Match[str]) -> str:
+    before, after = report.text[max(0, match.start() - 25) : match.start()], report.text[match.end() : match.end() + 25]
+    return f"{_BREAK.split(before)[-1]} {_BREAK.split(after)[0]}"
 
 
 def _spelt(name: str, version: str) -> str:
@@ -71,7 +83,9 @@ def find_gpu(report: Report) -> Clue | None:
 
 
 def as_processor(name: str) -> str | None:
-    return name.lower() if re.fullmatch(r"gfx[0-9a-f]{3,4}", name, re.IGNORECASE) else target_of_product(name)
+    if re.fullmatch(r"gfx[0-9a-f]{3,4}", name, re.IGNORECASE):
+        return name.lower()
+    return repro_catalog().chips.get(name) or target_of_product(name)
 
 
 def _products(report: Report) -> Iterator[Clue]:

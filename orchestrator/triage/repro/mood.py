@@ -23,7 +23,13 @@ class Mood(Enum):
 REACH = 400
 """Characters on either side of a value that can bear on it."""
 
-_SYNONYMS = {"denied": "failing", "hoping": "neutral", "elsewhere": "building", "succeeding": "working"}
+_SYNONYMS = {
+    "denied": "failing",
+    "clean": "building",
+    "hoping": "neutral",
+    "elsewhere": "building",
+    "succeeding": "working",
+}
 # From the widest to the narrowest: sentences, then contrasts within one, then its clauses.
 _SENTENCE_END = re.compile(r"(?<=[^.\s])(?<!e\.g)(?<!i\.e)[.!?](?:\s|$)")
 _CONTRAST = re.compile(

@@ -49,6 +49,8 @@ def _rocm_distance(platform: Platform, rocm: str) -> tuple[tuple[bool, int], int
     """Another major release is further away than any minor one."""
     ours, theirs = _numbers(platform.rocm), _numbers(rocm)
     series = (ours[0] != theirs[0], abs(_series(platform.rocm) - _series(rocm)))
+    if ours[:2] != theirs[:2]:
+        return series, -ours[2] if ours < theirs else ours[2]
     return series, 0 if platform.has(rocm) else abs(ours[2] - theirs[2])
 
 

@@ -27,10 +27,10 @@ def find_compiler(report: Report, attempt: Attempt) -> Clue | None:
         for assignment in named:
             if compiler_kind(assignment.value) == wanted:
                 return Clue(wanted, assignment.offset, 0)
+    unnamed = Clue("default", attempt.command.offset, 0) if attempt.command else None
     if attempt.command and attempt.command.assignments:
-        return Clue("default", attempt.command.offset, 0)
-    mentioned = best(apply_rules(repro_catalog().rule["compiler"], report, CHOSEN))
-    return mentioned or (attempt.command and Clue("default", attempt.command.offset, 0))
+        return unnamed
+    return best(apply_rules(repro_catalog().rule["compiler"], report, CHOSEN)) or unnamed
 
 
 def find_targets(report: Report, attempt: Attempt) -> Clue | None:

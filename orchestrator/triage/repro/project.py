@@ -47,7 +47,9 @@ def find_ref(report: Report, project: str | None) -> Clue | None:
 
 def _is_of_llama_cpp(clue: Clue, report: Report) -> bool:
     before = report.text[max(0, clue.offset - 40) : clue.offset]
-    return bool(re.fullmatch(r"b\d{3,5}", clue.value) or re.search(r"\d \($|llama\.cpp[^\n]*$|b\d+-$", before))
+    return bool(
+        re.fullmatch(r"b\d{3,5}", clue.value) or re.search(r'\d \($|llama\.cpp[^\n]*$|b\d+-$|commit="$', before)
+    )
 
 
 def find_repository(report: Report, project: str | None) -> Clue | None:

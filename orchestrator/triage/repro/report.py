@@ -88,12 +88,12 @@ class Report:
         if index and self.lines[index - 1].text.startswith("# "):
             return mood_of(self.lines[index - 1].text[:REACH])
         lead = self._last_prose[index]
-        if lead is None or self.lines[lead].text.endswith((".", "?", "!")):
+        if lead < 0 or self.lines[lead].text.endswith((".", "?", "!")):
             return Mood.NEUTRAL
         same_post = self.post_at(self.starts[lead]) == self.post_at(self.starts[index])
         return self._prose_mood(lead, self.starts[lead + 1] - 2) if same_post else Mood.NEUTRAL
 
     @cached_property
-    def _last_prose(self) -> list[int | None]:
-        marks = (index if line.prose else None for index, line in enumerate(self.lines))
-        return list(accumulate(marks, lambda last, mark: last if mark is None else mark))
+    def _last_prose(self) -> list[int]:
+        """By line, and -1 above the first."""
+        return list(accumulate((index if line.prose else -1 for index, line in enumerate(self.lines)), max))

@@ -45,7 +45,7 @@ _EXPORT = re.compile(
 )
 _COMPILER_CALL = re.compile(r" -(?:c|o|isystem|MD|MT|x) |^I [A-Z]{1,8}FLAGS|^(?:HIP|CXX|C)_DEFINES|-DGGML_USE_|-D__HIP")
 _CUT = re.compile(r"(?<![^\s(])`(?=\S)|(?<=\S)`(?![^\s.,;:)])|(?<=[\w`])\. (?=[A-Z][a-z ])| but ")
-_CONTINUED = (" \\", "\\", " ^", " `", "&&")
+_CONTINUED = ("\\", " ^", " `", "&&")
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def statements(report: Report) -> Iterator[Statement]:
         text = report.text[start : min(end, start + _LONGEST_STATEMENT)]
         if "=" not in text and "make" not in text and " install" not in text:
             continue
-        tool, position = _tool(text)
+        tool, position = _tool(text, whole_line=start == report.starts[report.index_at(start)])
         if not tool and "CMAKE_" not in text and _COMPILER_CALL.search(text):
             continue  # its -D words are macros, not options
         found = tuple(islice(_assignments(text, start, position if tool == "make" else len(text)), _MOST_ASSIGNMENTS))
@@ -84,9 +84,9 @@ def _spans(report: Report) -> Iterator[tuple[int, int]]:
     first = 0
     for index, line in enumerate(report.lines):
         following = report.lines[index + 1].text if index + 1 < len(report.lines) else None
-        if following and (line.text.endswith(_CONTINUED) or (following.startswith("-D") and "make" in line.text)):
-            continue
-        if following and following.startswith("-D") and index > first:
+        # Markdown swallows a backslash at the end of a line, and leaves the options on lines of their own.
+        more_options = following and following.startswith("-D") and (index > first or "make" in line.text)
+        if more_options or (following and line.text.endswith(_CONTINUED)):
             continue
         start, end = report.starts[first], report.starts[index + 1] - 1
         for cut in _CUT.finditer(report.text, start, end) if report.lines[first].prose else ():
@@ -96,11 +96,11 @@ def _spans(report: Report) -> Iterator[tuple[int, int]]:
         first = index + 1
 
 
-def _tool(text: str) -> tuple[BuildSystem | None, int]:
+def _tool(text: str, *, whole_line: bool) -> tuple[BuildSystem | None, int]:
     for tool, pattern in _TOOLS.items():
         if match := pattern.search(text):
             return tool, match.start()
-    return "cmake" if _ONLY_OPTIONS.match(text) else None, 0
+    return "cmake" if whole_line and _ONLY_OPTIONS.match(text) else None, 0
 
 
 def _assignments(text: str, offset: int, make_at: int) -> Iterator[Assignment]:
@@ -118,14 +118,12 @@ def _assignments(text: str, offset: int, make_at: int) -> Iterator[Assignment]:
 
 def _value(text: str, name: re.Match[str]) -> tuple[str, int]:
     # The quotes may be around the whole word: "-DFLAGS=-O2 -g".
-    if text.endswith((' "', " '"), 0, name.start()) or name[0].startswith(('-D"', "-D'")):
+    if text.endswith((' "', " '", '\n"', "\n'"), 0, name.start()) or name[0].startswith(('-D"', "-D'")):
         quoted = re.match(r"""([^"'\n]{0,2000})["']""", text[name.end() : name.end() + 2001])
         if quoted and quoted[1] and "-D" not in quoted[1]:
             return quoted[1], name.end() + quoted.end()
     match = _VALUE.match(text, name.end())
     assert match  # every part of it is optional
     bare = match["bare"].replace("\\;", ";").rstrip(",:\\^*")
-    value = (match["double"] or match["single"] or "") + (
-        bare.rstrip(".") or bare * (match.start("bare") == match.start())
-    )
+    value = (match["double"] or match["single"] or "") + bare.rstrip(".")
     return " ".join(value.replace("\\\n", " ").split()), match.end()

@@ -9,13 +9,19 @@ from orchestrator.core.errors import BadInput
 REPORTER = "reporter"
 LARGEST_REPORT = 2 * 2**20
 
+_UNSEEN = re.compile(
+    r"(?:\x1b|\^\[|\u241b|\ufffd)\[[0-9;?]{0,32}[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b-\u200f\ufeff]"
+)
+_TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2011\u2212\uff1a\xa0", "''\"\"--: ")
+_TYPESET_DASH = re.compile(r"(?<!\S)[\u2013\u2014](?=[A-Za-z])")
 _ROLES = (
     "reporter|reply|replies|maintainer|author|tester|contributor|collaborator|member|owner|user|commenter|comment"
     "|developer|dev|engineer|op|poster|reviewer|packager|bot|someone|somebody|answer|response|staff|support"
     "|later|edit|update|follow-?up|person|amd|participant|employee|volunteer|helper|responder|moderator"
 )
 _SPEAKER = re.compile(
-    rf"""[#*\ ]{{0,6}}\[(?P<tag>(?:[\w'-]{{1,20}}\ ){{0,3}}(?:{_ROLES})s?\b[^\]@=]{{0,60}})\][*:]{{0,3}}(?:\ (?!https?:)|$)
+    rf"""[#*\ ]{{0,6}}\[(?P<tag>(?:[\w'-]{{1,20}}\ ){{0,3}}(?:{_ROLES})s?\b[^\]@=]{{0,60}})\]
+        [*:]{{0,3}}(?:\ (?!https?:)|$)
       | [#*@\ -]{{0,6}}(?P<name>[\w\[\]-]{{1,40}})\*{{0,2}}\ (?:commented|replied|wrote|opened\ this\ issue)
         (?::|\ (?:on\ )?(?:\w{{3,9}}\ )?(?:\d|last\ |yesterday).{{0,40}})?$
       | author:\t(?P<login>[\w\[\]-]{{1,40}})$
@@ -24,7 +30,8 @@ _SPEAKER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _OPENER = re.compile(
-    r"reporter|\bop\b|original poster|issue author|^(?:later|edit|update|follow-?up)\b(?! (?:by|from))"
+    r"reporter|\bop\b|original poster|issue author|"
+    r"^(?:(?:(?:\w+ ){1,2}(?:hour|day|week|month)s? )?later|edit|update|follow-?up)$"
 )
 _SOMEONE_ELSE = re.compile(r"other|second|third|different")
 _TROUBLE = re.compile(r"error|fail|broken|crash|abort|\bfault|not found|no longer", re.IGNORECASE)
@@ -43,7 +50,8 @@ def too_large() -> BadInput:
 
 
 def split_lines(text: str) -> list[str]:
-    """As an editor numbers them."""
+    """As an editor numbers them, without colours and without what word processors make of quotes and dashes."""
+    text = _TYPESET_DASH.sub("-", _UNSEEN.sub("", text).translate(_TYPESET))
     return re.split(r"\r{0,2}\n|\r", text)
 
 
@@ -62,9 +70,9 @@ def _posts(text: str) -> Iterator[Post]:
     for number, line in enumerate(split_lines(text), start=1):
         fenced ^= line.count("```") % 2 == 1
         speaker = _SPEAKER.match(line.strip())
-        # With words after it, a tag in a log is that log's, and one at the very top is the title's.
+        # With words after it, a tag in a log or a chat is theirs, and one at the very top is the title's.
         doubtful = speaker and (speaker["role"] or speaker.end() < len(line.strip()))
-        if speaker and not (doubtful and (fenced or number == 1)):
+        if speaker and not (doubtful and (fenced or number == 1 or speaker["tag"] in ("User", "user"))):
             if any(map(str.strip, held)):
                 yield Post(author, "\n".join(held), first)
             author, first, held, fenced = _author(speaker, author), number, [], False

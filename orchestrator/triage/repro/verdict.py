@@ -62,7 +62,7 @@ def _judge_failure(result: Result, reported: Diagnosis, cause: str | None) -> tu
     where = f"at {result.stage} with {result.cause}"
     if result.stage in (Stage.SOURCE, Stage.TOOLCHAIN):
         return Outcome.INCONCLUSIVE, f"The cell stopped {where}, before anything was built."
-    if cause in (finding.cause for finding in result.findings if finding.blocks):
+    if any(finding.cause == cause and finding.blocks for finding in result.findings):
         return Outcome.REPRODUCED, f"The cell fails at {result.stage} with {cause}, as reported."
     if _messages(reported.key_lines) & _messages(result.key_lines):
         return Outcome.REPRODUCED, f"The cell fails at {result.stage} with the reported error message."
