@@ -6,7 +6,7 @@ from typing import TextIO
 
 _PIECE = 1 << 16
 _OVERLAP = 1 << 10
-_LONGEST_PARAGRAPH = 2000
+_LONGEST_PARAGRAPH = 8000
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f](?:(?<=\x1b)\[[0-9;?]{0,32}[A-Za-z])?")
 # GCC's curly quotes, and what browsers and editors make of spaces and of the escape character.

@@ -88,7 +88,7 @@ def test_words_in_a_build_log_are_not_taken_for_a_description():
         "ROCk module is NOT loaded, possibly no GPU devices\n[1/2] Building HIP object a.o",
         "-- Performing Test HAVE_HIP_FLAG - Failed\n-- Could NOT find OpenMP (missing: OpenMP_C_FOUND)",
         "-- HIP and hipBLAS found\nCMake Warning:\n  Manually-specified variables were not used by the project:\n\n"
-        "    GPU_TARGETS",
+        "    CCACHE_DIR\n    GPU_TARGETS\n    HOME\n    LLAMA_CURL",
         "libcuda.so.1: cannot open shared object file: No such file or directory\nfound 1 ROCm devices",
     ],
 )

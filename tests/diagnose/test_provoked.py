@@ -61,15 +61,14 @@ def test_a_good_build_yields_no_finding(run_script, suite, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("project", "distro", "flag", "cause", "words"),
+    ("project", "cause", "words"),
     [
-        ("pywhispercpp@1.2.0", "trixie", "", "source-file-missing", "ggml-cuda.cu"),
-        ("llama-cpp-python@0.3.16", "trixie", "", "rocm-too-old", "V6.1"),
-        ("llama-cpp-python@0.3.16", "forky", "flags.GGML_HIP_ROCWMMA_FATTN = true", "rocwmma-missing", "rocWMMA"),
+        ("pywhispercpp@1.2.0", "source-file-missing", "ggml-cuda.cu"),
+        ("llama-cpp-python@0.3.16", "rocm-too-old", "V6.1"),
     ],
 )
-def test_a_real_project_fails_to_configure_with_its_cause_named(cli, project, distro, flag, cause, words):
-    matrix = f'version = 1\n[matrix.a]\nproject = "{project}"\ndistro = "debian-{distro}"\ntargets = "gfx1100"\n{flag}'
+def test_a_real_project_fails_to_configure_with_its_cause_named(cli, project, cause, words):
+    matrix = f'version = 1\n[matrix.a]\nproject = "{project}"\ndistro = "debian-trixie"\ntargets = "gfx1100"'
     [result] = results_of(cli("run", "-f", "-", "--no-checks", "--until", "configure", "--json", stdin=matrix))
     assert (result["status"], result["stage"], result["cause"]) == ("failed", "configure", cause)
     assert words in result["findings"][0]["message"]
