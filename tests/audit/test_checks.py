@@ -133,7 +133,7 @@ def unused(*names):
     [
         ("MINE", True, CONFIGURED, {}),
         ("MINE", True, unused("AMDGPU_TARGETS"), {}),
-        ("MINE", True, unused("AMDGPU_TARGETS", "MINE"), {"flag-ignored": "error"}),
+        ("MINE", True, unused("BASH_FUNC_module%%", "MINE"), {"flag-ignored": "error"}),
         ("MINE", True, unused("MINE").replace("\n", "\r\n  "), {"flag-ignored": "error"}),
         ("MINE", False, "", {"flag-ignored": "error"}),
         ("MINE", False, CONFIGURED, {"flag-unconfirmed": "warning"}),

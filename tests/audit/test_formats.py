@@ -176,7 +176,8 @@ def test_a_library_for_another_cpu_is_found_in_a_folder(samples, tmp_path):
 )
 def test_stubs_are_told_from_real_kernels(request, open_workspace, tmp_path, toolchain, targets):
     toolchain = request.getfixturevalue(toolchain)
-    script = f"mkdir out; $CXX -O3 --cuda-device-only --offload-arch={','.join(targets)} -c samples/stubs.hip -o out/x"
+    options = " ".join(f"--offload-arch={target}" for target in targets)
+    script = f"mkdir out; $CXX -O3 --cuda-device-only {options} -c samples/stubs.hip -o out/x"
 
     code_objects = read_folder(
         compile_samples(open_workspace(toolchain), toolchain, script, tmp_path / "out")

@@ -12,7 +12,6 @@ from orchestrator.core.findings import Finding, Severity
 
 _UNUSED_WARNING = "Manually-specified variables were not used by the project"
 _CONFIGURED = "Build files have been written to"
-_ON_ITS_OWN_LINE = re.compile(r"[\w.+/-]+")
 # CMake rewrites paths, so they are not compared.
 _CACHE_ENTRY = re.compile(r"^([\w.+-]+):(?:BOOL|STRING|INTERNAL)=(.*)$", re.MULTILINE)
 _MACRO = re.compile(r"(?:^|\s)-D\s*(\w+)")
@@ -140,7 +139,7 @@ def _unused_by_cmake(log: str) -> set[str]:
     _, found, rest = log.rpartition(_UNUSED_WARNING)
     names = set()
     for line in filter(None, map(str.strip, rest.splitlines()[1:] if found else ())):
-        if not _ON_ITS_OWN_LINE.fullmatch(line):
+        if " " in line:
             break
         names.add(line)
     return names
