@@ -31,7 +31,7 @@ class Match(Frozen):
 
 
 def match_gpus(cell: Cell, present: Sequence[str], gpus: Sequence[Gpu], environ: Environment) -> list[Match]:
-    if cell.engine == "docker" and (cell.backend == "cuda" or docker_is_remote(environ)):
+    if not gpus or (cell.engine == "docker" and (cell.backend == "cuda" or docker_is_remote(environ))):
         return []
     env = {**environ, **cell.env}
     matches = []
@@ -45,7 +45,9 @@ def match_gpus(cell: Cell, present: Sequence[str], gpus: Sequence[Gpu], environ:
 
 
 def docker_is_remote(environ: Environment) -> bool:
-    address = environ.get("DOCKER_HOST", "")
+    from docker.context import ContextAPI  # slow to load, and a machine with no GPU need not ask
+
+    address = environ.get("DOCKER_HOST") or ContextAPI.kwargs_from_context(environment=environ).get("base_url", "")
     return bool(address) and not re.match(r"(http\+)?unix://|\w+://(localhost|127\.0\.0\.1|\[::1\])(:|/|$)", address)
 
 

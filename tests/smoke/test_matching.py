@@ -1,4 +1,5 @@
 import pytest
+from docker.context import ContextAPI
 
 from orchestrator.core.errors import BadInput
 from orchestrator.smoke.gpus import Gpu
@@ -81,6 +82,13 @@ def test_on_the_host_a_process_sees_its_one_gpu(fake_sysfs):
 def test_this_machines_gpus_are_not_offered_to_a_remote_engine(fake_sysfs, address, count):
     gpus = fake_sysfs.add_gpu(110000).gpus
     assert len(match_gpus(make_cell(), ["gfx1100"], gpus, {"DOCKER_HOST": address})) == count
+
+
+def test_a_docker_context_can_make_the_engine_remote(fake_sysfs, monkeypatch):
+    monkeypatch.setenv("DOCKER_CONFIG", str(fake_sysfs.write("docker/config.json", "{}").parent))
+    ContextAPI.create_context("far", host="ssh://builder.invalid")
+    gpus = fake_sysfs.add_gpu(110000).gpus
+    assert match_gpus(make_cell(), ["gfx1100"], gpus, {"DOCKER_CONTEXT": "far"}) == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """The smoke program against real ggml of each era, through `rocm-matrix run`.
 
-The builds are CPU-only and unoptimised, which takes seconds where HIP takes many minutes.
+The builds are CPU-only and unoptimised, which takes a fraction of a HIP build's time.
 """
 
 import json
@@ -19,23 +19,24 @@ project.ggml-debian.debian = "ggml"
 project = "{project}"
 distro = "debian-trixie"
 targets = "gfx1100"
-flags = {{ CMAKE_BUILD_TYPE = "None", {flags} }}
+flags = {{ {flags} }}
 waive.no-device-code = "only the CPU backend is under test"
 """
-OLD_WHEEL = "LLAMA_HIPBLAS = false, LLAVA_BUILD = false"
+QUICK = 'CMAKE_C_FLAGS_RELEASE = "-O0", CMAKE_CXX_FLAGS_RELEASE = "-O0"'
 
 
 @pytest.mark.parametrize(
     ("project", "flags", "absent"),
     [
-        pytest.param("llama-cpp-python@0.2.20", OLD_WHEEL, {"FLASH_ATTN_EXT"}, id="2023"),
+        pytest.param("llama-cpp-python@0.2.20", "LLAMA_HIPBLAS = false", {"FLASH_ATTN_EXT"}, id="2023"),
         pytest.param("pywhispercpp@1.3.0", "GGML_HIPBLAS = false", set(), id="2024"),
         pytest.param("ggml-debian", "GGML_HIP = false, BUILD_SHARED_LIBS = false", set(), id="newest-static"),
         pytest.param("ggml-debian", "GGML_HIP = false, GGML_BACKEND_DL = true", set(), id="newest-modules"),
     ],
 )
 def test_ggmls_own_cpu_kernels_agree_with_the_references(cli, project, flags, absent):
-    done = cli("run", "-f", "-", "--no-checks", "--json", stdin=MATRIX.format(project=project, flags=flags))
+    matrix = MATRIX.format(project=project, flags=f"{QUICK}, {flags}")
+    done = cli("run", "-f", "-", "--no-checks", "--json", stdin=matrix)
     (result,) = json.loads(done.stdout)["results"]
     assert result["status"] == "built", result["findings"]
     (run,) = result["smokes"]
