@@ -131,7 +131,7 @@ def main() -> int:
     rows = list(dict.fromkeys(arguments.rows or ROWS))
     subjects = {"shared": LLAMA, "flip": GGML}
     if arguments.project:
-        own = Subject("own", "debian-trixie", "hipcc", arguments.flag, {"path": str(arguments.project.resolve())})
+        own = Subject("own", "debian-trixie", "clang", arguments.flag, {"path": str(arguments.project.resolve())})
         subjects = dict.fromkeys(subjects, own)
     table, failed = {}, False
     with ExitStack() as stack:

@@ -14,7 +14,6 @@ from typing import NamedTuple, Self
 
 import tomli_w
 
-from orchestrator.core.cell import Cell
 from orchestrator.core.home import Home
 from orchestrator.core.result import Result, Results, Status
 from orchestrator.matrix.load import load_matrix
@@ -66,6 +65,7 @@ class Bench(ExitStack):
         self._source = gather_inputs(matrix.cells[0], self._services, print).source
         if not self._keep:
             self.callback(engine.storage.remove_cache)
+        self.callback(engine.remove_orphans)  # those of an interrupted run
         print(f"{self._toolchain.compiler_version}, {self._services.slots} compilers at once")
         return self
 
@@ -92,7 +92,7 @@ class Bench(ExitStack):
 
     def docker_build(self, variant: Variant) -> tuple[float, float]:
         """The cell's own recipe with no cache: the seconds of its commands, and of the whole `docker build`."""
-        cell: Cell = load_matrix(self._matrix_file(variant)).cells[0]
+        cell = load_matrix(self._matrix_file(variant)).cells[0]
         recipe, toolchain = gather_inputs(cell, self._services, lambda line: None).recipe, self._toolchain
         tools = {"ROCM_CLANG": toolchain.clang_c, "ROCM_CLANGXX": toolchain.clang, "ROCM_HIPCC": toolchain.hipcc}
         env = {**toolchain.env, **tools, "CCACHE_DISABLE": "1", "CMAKE_BUILD_PARALLEL_LEVEL": str(self._services.slots)}

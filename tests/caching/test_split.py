@@ -145,7 +145,8 @@ def test_awkward_file_names_and_macro_values(project):
     command = project.command("""'-DTEXT="$(id) `id` \\" \\\\"'""", source=source)
     assert project.check(command) == (0, 2)
     assert project.check(f"{command} -DWIDGET_IS_NOT_USED") == (2, 0)
-    assert "preprocessed_cache_hit" not in project.counters
+    project.write("a b/é $h.h", "#undef TEXT\n#define TEXT 0")
+    assert project.check(command)[1] > 0
 
 
 @slow

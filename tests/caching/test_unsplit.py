@@ -17,7 +17,7 @@ def test_switched_off_a_compile_is_one_entry(project):
 
 @pytest.mark.parametrize(
     "options",
-    ["-fgpu-rdc", pytest.param("-Xarch_device -O1", marks=slow), pytest.param("--cuda-host-only", marks=slow)],
+    ["-fgpu-rdc", pytest.param("-Xarch_device -DON_DEVICE", marks=slow), pytest.param("--cuda-host-only", marks=slow)],
 )
 def test_unusual_plans_are_cached_whole(project, options):
     project.write("k.hip", kernel())
