@@ -69,6 +69,7 @@ def test_a_release_gets_the_v_of_its_tag():
         ("debian", "6.4.3", ("debian-forky", "6.4")),
         ("ubuntu-25.04", "6.3.1", ("ubuntu-24.04", "6.3.1")),
         ("rocky-9.4", "7.0.2", ("almalinux-8", "7.0.2")),
+        ("popos-22.04", "6.0.0", ("ubuntu-22.04", "6.0")),
         ("manjaro", "7.2.1", ("arch", "7.2")),
         ("arch", "6.0.2", ("ubuntu-20.04", "6.0.2")),
         ("windows", "6.4", ("ubuntu-22.04", "6.4")),

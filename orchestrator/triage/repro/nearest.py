@@ -55,15 +55,16 @@ def _rocm_distance(platform: Platform, rocm: str) -> tuple[tuple[bool, int], int
 
 
 def _distro_distance(ours: str, reported: str | None) -> tuple[int, int]:
-    """The same distro, a relative or a stranger; and then how many years lie between the releases."""
+    """The same distro, a relative or a stranger; and then how far apart their release numbers are."""
     if reported is None:
         return 0, 0
     reported = read_distro(reported)
     name, family = reported.partition("-")[0], ours.partition("-")[0]
+    release, wanted = version_key(ours), version_key(reported)
+    gap = abs(release[0] - wanted[0]) if release and wanted else 0
     if name == family:
-        release, wanted = version_key(ours), version_key(reported)
         if reported in (ours, name) or (release and wanted and release[: len(wanted)] == wanted[: len(release)]):
             return 0, 0
-        return 1, abs(release[0] - wanted[0]) if release and wanted else 0
+        return 1, gap
     known = repro_catalog().distro.get(name)
-    return (2 if known and known.like == family else 3), 0
+    return (2, gap) if known and known.like == family else (3, 0)
