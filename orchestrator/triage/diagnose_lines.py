@@ -27,7 +27,7 @@ _PREFIX = re.compile(
 )
 _NUMBERED_SOURCE = re.compile(r"\d{1,7} \|(?: |$)")
 _CARET = re.compile(r"[~ ]*+\^[~ ]*+")
-_LOCATED_ERROR = re.compile(r"\d: (?:fatal )?error: ")
+_TOOL_ERROR = re.compile(r"(?:^\S+|\d): (?:fatal )?error: ")
 _VARIABLE = re.compile(r"[A-Z0-9]+_[A-Z0-9_]+")
 _CMAKE_HEADINGS = ("CMake Error", "CMake Warning")
 
@@ -60,7 +60,7 @@ def _without_quoted_source(lines: Iterable[str]) -> Iterator[str]:
             continue
         if _CARET.fullmatch(text):
             line = ""
-            if not _LOCATED_ERROR.search(held):
+            if not _TOOL_ERROR.search(held):
                 held = ""
         if held:
             yield held

@@ -4,7 +4,7 @@ import tracemalloc
 from itertools import chain
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from orchestrator.triage.diagnose import diagnose, diagnose_report
@@ -152,6 +152,7 @@ def test_memory_does_not_grow_with_the_log():
 
 @settings(max_examples=60)
 @given(st.lists(st.text()))
+@example(["^"])
 def test_no_noise_hides_a_cause(noise):
     assert "device-libs-not-found" in [f.cause for f in diagnose_report([NO_DEVICE_LIBS, *noise]).findings]
 
