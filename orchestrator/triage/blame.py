@@ -42,8 +42,12 @@ class _Fit:
 
 
 def blame(results: Iterable[Result]) -> list[Explanation]:
-    """Explain each cause's failures, the commonest first. Faults of the machine are no evidence."""
+    """Explain each cause's failures, the commonest first. Empty if nothing passed: there is no contrast to explain."""
     results = list(results)
+    if not any(
+        result.status in (Status.VERIFIED, Status.BUILT, Status.SKIPPED) for result in results if not result.cell.skip
+    ):
+        return []
     by_cause: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         if result.status is Status.FAILED:
@@ -51,7 +55,8 @@ def blame(results: Iterable[Result]) -> list[Explanation]:
     explanations = [
         explanation
         for cause, failed in by_cause.items()
-        for explanation in _explain(cause, [result.cell for result in failed], _passed(results, failed))
+        if (passed := _passed(results, failed))
+        for explanation in _explain(cause, [result.cell for result in failed], passed)
     ]
     return sorted(explanations, key=lambda explanation: (not explanation.conditions, -len(explanation.cells)))
 
@@ -80,7 +85,7 @@ def _explain(cause: str, failed: Sequence[Cell], passed: Sequence[Cell]) -> Iter
     def ids(cells: int) -> tuple[str, ...]:
         return tuple(cell.id for index, cell in enumerate(failed) if cells >> index & 1)
 
-    found = _cover(condition_chains([*failed, *passed]), failing, passing) if passed else []
+    found = _cover(condition_chains([*failed, *passed]), failing, passing)
     telling = [fit for fit in found if fit.cells.bit_count() >= _SMALLEST_SHARE * len(failed)]
     fits = sorted(telling, key=lambda fit: -fit.cells.bit_count())[:_MOST_EXPLANATIONS]
     for fit in fits:
@@ -89,8 +94,8 @@ def _explain(cause: str, failed: Sequence[Cell], passed: Sequence[Cell]) -> Iter
         yield Explanation(cause=cause, cells=ids(fit.cells), conditions=best, rivals=tuple(rivals), sentence=sentence)
     if rest := ids(failing & ~reduce(or_, (fit.cells for fit in fits), 0)):
         count = f"{len(rest)} {'more ' if fits else ''}{'cell' if len(rest) == 1 else 'cells'}"
-        why = "the axes show no simple pattern" if passed else "no comparable cell passed"
-        yield Explanation(cause=cause, cells=rest, sentence=f"{cause}: {count} failed, and {why}.")
+        sentence = f"{cause}: {count} failed, and the axes show no simple pattern."
+        yield Explanation(cause=cause, cells=rest, sentence=sentence)
 
 
 def _cover(chains: list[Chain], failing: int, passing: int) -> Iterator[_Fit]:

@@ -104,7 +104,7 @@ def _conclude(found: Scan, matches: list[_Match], distro: str | None) -> Diagnos
     ranked = _root_first(matches)
     findings = [_finding(match, family) for match in ranked]
     errors, troubles, consequences = (found.failures[kind] for kind in ("error", "trouble", "consequence"))
-    telling = errors + troubles or [*dict.fromkeys([*found.tail, *consequences])]
+    telling = errors or troubles or [*dict.fromkeys([*found.tail, *consequences])]
     key_lines = tuple(_excerpt(Redactor()(line)) for line in telling[:_MOST_KEY_LINES])
 
     # A remark in passing, or a person's guess, does not account for a build tool's error.

@@ -86,7 +86,7 @@ def test_what_never_reached_the_failing_stage_is_no_evidence():
         result({"rocm": "7.0"}, Status.SKIPPED, stage=Stage.CONFIGURE),
         result({"rocm": "7.1"}, Status.XFAIL, "other", Stage.BUILD),
     ]
-    assert sentences(run) == ["broken: 1 cell failed, and no comparable cell passed."]
+    assert blame(run) == []
 
 
 def test_a_cell_that_got_further_is_evidence():
@@ -94,7 +94,10 @@ def test_a_cell_that_got_further_is_evidence():
         result({"rocm": "6.2"}, Status.FAILED, "early", Stage.CONFIGURE),
         result({"rocm": "6.4"}, Status.FAILED, "late", Stage.BUILD),
     ]
-    assert [(each.cause, each.conditions) for each in blame(run)] == [("early", ("rocm=6.2",)), ("late", ())]
+    assert blame(run) == [], "nothing passed"
+    run.append(result({"rocm": "7.2", "compiler": "hipcc"}))
+    [early] = [each for each in blame(run) if each.cause == "early"]
+    assert (early.conditions, early.rivals) == (("rocm=6.2",), ())
 
 
 def test_only_a_verified_cell_speaks_against_a_failure_on_a_gpu():
@@ -102,7 +105,7 @@ def test_only_a_verified_cell_speaks_against_a_failure_on_a_gpu():
         result({"rocm": "6.2"}, Status.FAILED, "wrong-output", smokes=(SmokeRun(target="gfx1100"),)),
         result({"rocm": "6.4"}),
     ]
-    assert blame(run)[0].conditions == ()
+    assert blame(run) == []
     assert blame([*run, result({"rocm": "7.2"}, Status.VERIFIED)])[0].conditions == ("rocm=6.2",)
 
 
@@ -143,5 +146,5 @@ def test_every_claim_is_true_and_every_failure_is_accounted_for(outcomes):
             matching = [each for each in run if all(meets(each.cell, condition) for condition in conditions)]
             assert {each.status for each in matching} == {Status.FAILED}
             assert tuple(each.id for each in matching) == explanation.cells
-    failed = {each.id for each in run if each.status is Status.FAILED}
+    failed = {each.id for each in run if each.status is Status.FAILED and not all(outcomes.values())}
     assert {cell for explanation in explanations for cell in explanation.cells} == failed

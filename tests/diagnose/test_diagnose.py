@@ -70,6 +70,7 @@ def test_a_guess_does_not_account_for_an_unknown_error():
 
 def test_unknown_shows_the_errors_and_not_their_consequences():
     text = "FAILED: a.o\na.hip:1:1: error: expected ';'\n1 error generated.\nninja: build stopped: subcommand failed."
+    text += "\nTraceback (most recent call last):\nRuntimeError: the build failed"
     [finding] = diagnose(text.splitlines()).findings
     assert (finding.cause, finding.evidence) == ("unknown", "a.hip:1:1: error: expected ';'")
 
