@@ -51,6 +51,11 @@ def docker_engine(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def bare_debian(docker_engine):
+    return docker_engine.debian_base(print)
+
+
+@pytest.fixture(scope="session")
 def trixie(docker_engine):
     return docker_engine.toolchain(make_cell(), print)
 

@@ -1,8 +1,8 @@
 """The `rocm-matrix` command. Each module has one `command`, which imports what it needs only when it runs."""
 
 import errno
+import gc
 import importlib
-import importlib.util
 import signal
 import sys
 from pathlib import Path
@@ -25,9 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for _name in COMMANDS:
-    _module = f"{__name__}.{_name.replace('-', '_')}_command"
-    if importlib.util.find_spec(_module):
-        app.command(_name)(importlib.import_module(_module).command)
+    app.command(_name)(importlib.import_module(f"{__name__}.{_name.replace('-', '_')}_command").command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -59,6 +57,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # most of a reused cell's time is imports, which make no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="rocm-matrix")

@@ -70,6 +70,14 @@ class Builder:
         return {name: value for name, _, value in pairs if name not in ("PWD", "SHLVL", "_")}
 
     def configure(self, log: LineSink) -> Completed:
+        completed = self._configure(log)
+        if not completed.ok and "compiler identification is unknown" in completed.output:
+            # CMake prints a misleading error then, and keeps the compiler's own to its files.
+            files = ["--include=CMakeConfigureLog.yaml", "--include=CMakeError.log"]
+            self.workspace.run(["grep", "-rhs", "-m5", *files, "error: ", "build", "src/build"], on_line=log)
+        return completed
+
+    def _configure(self, log: LineSink) -> Completed:
         if self._recipe.configure:
             return self._run(["sh", "tools/configure.sh"], log)
         configured = False

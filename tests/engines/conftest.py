@@ -11,11 +11,6 @@ from tests.support.engines import throwaway_image
 
 
 @pytest.fixture(scope="session")
-def bare_debian(docker_engine):
-    return docker_engine.debian_base(print)
-
-
-@pytest.fixture(scope="session")
 def api():
     return connect()
 

@@ -141,3 +141,10 @@ def test_an_unexpected_pass_is_reported(module_home, trixie, tmp_path):
     result = build_alone(tmp_path, 'xfail = "it was broken"', {"CMakeLists.txt": CMAKE, "kernel.hip": KERNEL})
     assert result.unexpected_pass
     assert [finding.cause for finding in result.findings] == ["unexpected-pass"]
+
+
+@pytest.mark.slow
+def test_a_compiler_that_cmake_cannot_identify_gets_to_say_why(module_home, trixie, tmp_path):
+    matrix = write_tiny_matrix(tmp_path, {"g": 'flags.CMAKE_HIP_FLAGS = "--rocm-device-lib-path=/nowhere"'})
+    (result,) = api.run(api.load_matrix(matrix))
+    assert (result.stage, result.cause) == ("configure", "device-libs-not-found")

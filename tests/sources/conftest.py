@@ -12,11 +12,6 @@ def no_waiting_and_no_git_settings(monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
 
 
-@pytest.fixture(scope="session")
-def bare_debian(docker_engine):
-    return docker_engine.debian_base(print)
-
-
 @pytest.fixture(scope="module")
 def module_server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("served")) as server:
