@@ -19,7 +19,17 @@ def _python(session: nox.Session, *arguments: str) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests, but for the slow ones. Arguments after -- go to pytest."""
-    _python(session, "-m", "pytest", "-m", "not slow", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *session.posargs)
+    _python(
+        session,
+        "-m",
+        "pytest",
+        "-m",
+        "not slow",
+        "--numprocesses=auto",
+        "--maxprocesses=4",
+        "--dist=loadfile",
+        *session.posargs,
+    )
 
 
 @nox.session

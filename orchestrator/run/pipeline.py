@@ -3,26 +3,24 @@
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
-from orchestrator.build.dockerfile import render_dockerfile
 from orchestrator.core import artifacts as layout
 from orchestrator.core.cell import Cell
 from orchestrator.core.errors import ToolError
 from orchestrator.core.facts import BuildRecord, Toolchain, Tree
 from orchestrator.core.findings import Finding, Severity
 from orchestrator.core.home import write_atomically
-from orchestrator.core.result import Result, SmokeRun, Stage, Status, TargetCoverage
-from orchestrator.core.secrets import Redactor
+from orchestrator.core.result import Result, Stage
 from orchestrator.engines.protocol import Completed
 from orchestrator.matrix.lint import lint_cell
+from orchestrator.run.account import Account
 from orchestrator.run.builder import Builder
 from orchestrator.run.failures import explain_command, explain_exception, explain_smoke
 from orchestrator.run.inputs import Inputs, gather_inputs
 from orchestrator.run.journal import Journal
 from orchestrator.run.observer import Observer
-from orchestrator.run.outcome import apply_waivers, root_cause, status_of, unexpected_pass
+from orchestrator.run.outcome import apply_waivers, root_cause
 from orchestrator.run.services import Services
 from orchestrator.run.store import StoredBuild
 from orchestrator.run.verification import Verification
@@ -45,13 +43,8 @@ class CellRun:
         self._options = services.options
         self._observer = observer
         self._journal = Journal(cell.id, services, observer)
-        self._started = datetime.now(UTC)
+        self._account = Account(cell)
         self._builder: Builder | None = None
-        self._cached = False
-        self._findings: list[Finding] = []
-        self._key_lines: tuple[str, ...] = ()
-        self._present: tuple[str, ...] = ()
-        self._smokes: tuple[SmokeRun, ...] = ()
 
     def attempt(self, phase: Callable[[], None]) -> None:
         """Whatever goes wrong in a phase becomes this cell's finding, and stops no other cell."""
@@ -62,9 +55,9 @@ class CellRun:
         except Exception as error:
             self.over = True
             finding = explain_exception(error)
-            self._findings.append(finding)
+            self._account.findings.append(finding)
             if finding.cause == "internal-error":
-                self._key_lines = tuple(traceback.format_exc().splitlines()[-12:])
+                self._account.key_lines = tuple(traceback.format_exc().splitlines()[-12:])
         if self.over:
             self.release_workspace()
 
@@ -84,7 +77,7 @@ class CellRun:
             self._check()
             self._stop_if_asked()
             with journal.enter(Stage.SOURCE) as log:
-                self._inputs = gather_inputs(cell, self._services, log)
+                self._inputs = self._account.inputs = gather_inputs(cell, self._services, log)
             self._stop_if_asked()
         with journal.enter(Stage.TOOLCHAIN) as log:
             self._toolchain = self._services.engine(cell.engine).toolchain(cell, log)
@@ -117,12 +110,12 @@ class CellRun:
         with Verification(self._services, self.cell, self.stored, self._toolchain) as verification:
             with self._journal.enter(Stage.AUDIT) as log:
                 verdict = verification.audit(log)
-            self._present = verdict.present
+            self._account.present = verdict.present
             self._judge(verdict.findings)
             self._stop_if_asked()
             with self._journal.enter(Stage.SMOKE) as log:
-                self._smokes = verification.smoke(verdict, log)
-        self._judge(explain_smoke(self.cell, (finding for run in self._smokes for finding in run.findings)))
+                self._account.smokes = verification.smoke(verdict, log)
+        self._judge(explain_smoke(self.cell, (finding for run in self._account.smokes for finding in run.findings)))
         raise _Over
 
     @property
@@ -135,7 +128,7 @@ class CellRun:
         findings = lint_cell(self.cell, tree=tree, toolchain=toolchain, gpus_present=gpus_present)
         if not self._options.enforce_checks:
             findings = [finding.model_copy(update={"severity": Severity.WARNING}) for finding in findings]
-        self._findings = []  # what the real tree and toolchain say replaces what the catalog expected
+        self._account.findings = []  # what the real tree and toolchain say replaces what the catalog expected
         self._judge(findings)
 
     def _reuse(self) -> bool:
@@ -143,7 +136,7 @@ class CellRun:
             self.stored = self._services.store.find_build(self._key)
         if self.stored is None:
             return False
-        self._cached = True
+        self._account.cached = True
         self._journal.logs |= self.stored.logs
         self._judge_configuration(self.stored.record.tree, self.stored.record.defines)
         self._journal.stage = Stage.BUILD
@@ -193,13 +186,15 @@ class CellRun:
     def _require(self, completed: Completed) -> None:
         if not completed.ok:
             stage = self._journal.stage
-            findings, self._key_lines = explain_command(self.cell, stage, completed, self._journal.lines(stage))
-            self._findings += findings  # no waiver makes a failed command good
+            findings, self._account.key_lines = explain_command(self.cell, stage, completed, self._journal.lines(stage))
+            self._account.findings += findings  # no waiver makes a failed command good
             raise _Over
 
     def _judge(self, findings: Iterable[Finding]) -> None:
-        self._findings += [new for new in apply_waivers(self.cell, findings) if new not in self._findings]
-        if root_cause(self._findings):
+        self._account.findings += [
+            new for new in apply_waivers(self.cell, findings) if new not in self._account.findings
+        ]
+        if root_cause(self._account.findings):
             raise _Over
 
     def _stop_if_asked(self) -> None:
@@ -207,61 +202,7 @@ class CellRun:
             raise _Over
 
     def result(self) -> Result:
-        cell, journal, stored = self.cell, self._journal, self.stored
-        coverage = TargetCoverage(
-            requested=cell.targets,
-            present=self._present,
-            run=tuple(sorted({run.target for run in self._smokes if run.target and run.verified})),
-        )
-        if cell.skip:
-            return Result(id=cell.id, cell=cell, status=Status.SKIPPED, reason=cell.skip, targets=coverage)
-        cause = root_cause(self._findings)
-        status, reason = self._status()
-        surprise = cell.xfail if status in (Status.BUILT, Status.VERIFIED) else None
-        findings = self._findings + ([unexpected_pass(surprise.reason)] if surprise else [])
-        inputs: Inputs | None = getattr(self, "_inputs", None)
-        redact = Redactor()
-        return Result(
-            id=cell.id,
-            cell=cell,
-            status=status,
-            stage=journal.stage,
-            cause=cause.cause if cause else None,
-            cached=self._cached,
-            seconds=round(sum(journal.seconds.values()), 3),
-            artifacts=str(stored.artifacts) if stored else None,
-            targets=coverage,
-            reason=reason,
-            unexpected_pass=surprise is not None,
-            findings=tuple(
-                finding.model_copy(update={"message": redact(finding.message), "evidence": redact(finding.evidence)})
-                for finding in sorted(findings, key=lambda finding: not finding.blocks)
-            ),
-            key_lines=tuple(map(redact, self._key_lines or (cause.evidence.splitlines() if cause else ()))),
-            rerun=self._options.rerun_command(cell.id),
-            started=self._started,
-            stage_seconds=journal.seconds,
-            logs={stage: str(path) for stage, path in journal.logs.items()},
-            dockerfile=render_dockerfile(cell, inputs.recipe, inputs.pin)
-            if inputs and cell.engine == "docker"
-            else None,
-            pin=inputs.pin if inputs else stored and stored.record.pin,
-            build=stored.record if stored else None,
-            smokes=self._smokes,
-        )
-
-    def _status(self) -> tuple[Status, str | None]:
-        status = status_of(self.cell, self._findings, self._smokes)
-        if status is Status.XFAIL and self.cell.xfail:
-            return status, self.cell.xfail.reason
-        if status is not Status.BUILT:
-            return status, None
-        if self._journal.stage is not Stage.SMOKE:
-            return Status.SKIPPED, f"stopped after {self._journal.stage}, as asked"
-        if not self._smokes:
-            return status, "no ggml in this project, so no kernel was run"
-        on_gpu = any(run.target for run in self._smokes)
-        return status, "not every kernel was proven on the GPU" if on_gpu else "no matching GPU ran it"
+        return self._account.result(self._journal, self.stored, self._options.rerun_command(self.cell.id))
 
 
 def _size(folder: Path) -> int:
