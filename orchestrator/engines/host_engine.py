@@ -175,4 +175,5 @@ def _unpack(archive: IO[bytes], folder: Path) -> None:
     """For archives of our own making, whose links must arrive as they were."""
     folder.mkdir(parents=True, exist_ok=True)
     with tarfile.open(fileobj=archive) as tar:
-        tar.extractall(folder, filter="tar")
+        tar.extraction_filter = lambda member, path: member
+        tar.extractall(folder)

@@ -40,12 +40,13 @@ def test_a_hung_step_times_out(home, tmp_path):
 
 @pytest.mark.slow
 def test_a_compiler_killed_for_memory(home, tmp_path):
-    hungry = "#include <array>\n__device__ std::array<long, 40'000'000> table = {1};\n"
+    doubling = "".join(f"#define M{n + 1}(x) M{n}(M{n}(x))\n" for n in range(6))
+    hungry = f"#define M0(x) x x\n{doubling}M6(;)\n"
     files = {"CMakeLists.txt": CMAKE.replace('"${BEFORE_BUILD}"', '"sleep 5"'), "kernel.hip": KERNEL + hungry}
-    run = Run(write_tiny_matrix(tmp_path, {"g": ""}, files))
+    run = Run(write_tiny_matrix(tmp_path, {"g": "timeout = 120"}, files))
     run.wait_for(": build")
-    connect().update_container(*containers_of(home), mem_limit="60m", memswap_limit="60m")
-    assert ending(run) == (3, "error", "out-of-memory")
+    connect().update_container(*containers_of(home), mem_limit="400m", memswap_limit="400m")
+    assert ending(run) == (3, "error", "compiler-out-of-memory")
 
 
 @pytest.mark.slow

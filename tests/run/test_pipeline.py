@@ -145,6 +145,7 @@ def test_an_unexpected_pass_is_reported(module_home, trixie, tmp_path):
 
 @pytest.mark.slow
 def test_a_compiler_that_cmake_cannot_identify_gets_to_say_why(module_home, trixie, tmp_path):
-    matrix = write_tiny_matrix(tmp_path, {"g": 'flags.CMAKE_HIP_FLAGS = "--rocm-device-lib-path=/nowhere"'})
+    lines = 'flags.CMAKE_HIP_FLAGS = "--rocm-device-lib-path=/nowhere"\nenv.HIP_DEVICE_LIB_PATH = ""'
+    matrix = write_tiny_matrix(tmp_path, {"g": lines})
     (result,) = api.run(api.load_matrix(matrix))
     assert (result.stage, result.cause) == ("configure", "device-libs-not-found")
