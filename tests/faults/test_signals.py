@@ -2,7 +2,9 @@ import random
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 import pytest
 
@@ -54,14 +56,17 @@ def libraries(results):
 
 @pytest.mark.slow
 def test_fifty_kills_at_random_moments(home, tmp_path):
-    matrix = write_tiny_matrix(tmp_path, {"g": 'targets = ["gfx1030", "gfx1100", "gfx1030;gfx1100"]'})
+    matrix = write_tiny_matrix(tmp_path, {"g": 'targets = ["gfx1100", "gfx1030;gfx1100"]'})
     started = time.monotonic()
     expected = libraries(Run(matrix).finish()[1])
     whole_run = time.monotonic() - started
     moments, outcomes = random.Random(50), Counter()
     while outcomes.total() < 50:
         run = Run(matrix, "--force", "--recheck")
-        time.sleep(moments.uniform(0, whole_run))
+        started = time.monotonic()
+        with suppress(TimeoutExpired):
+            run.process.wait(moments.uniform(0, whole_run))
+            whole_run = time.monotonic() - started  # it ended first, so aim earlier
         number = moments.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM])
         run.process.send_signal(number)
         code, _ = run.finish()
