@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -11,6 +12,9 @@ from tests.support.cells import make_cell
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell's background job ignores SIGINT, and so would every process that a test tries to interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _own_home(folder):

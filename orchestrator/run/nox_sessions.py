@@ -17,6 +17,7 @@ from orchestrator.matrix.select import select
 from orchestrator.run.nox_run import FOLDER_VARIABLE
 
 _SECONDS_TO_STOP_CONTAINERS = 60
+_OWNER_VARIABLE = "ROCM_MATRIX_NOX_OWNER"
 
 
 def register_sessions(file: Path) -> None:
@@ -35,7 +36,8 @@ def register_sessions(file: Path) -> None:
         if skip:
             session.skip(skip)
         command = [sys.executable, "-m", "orchestrator", "run", "-f", str(file), cell_id, *session.posargs]
-        session.run(*command, external=True, log=False, interrupt_timeout=_SECONDS_TO_STOP_CONTAINERS)
+        env = {FOLDER_VARIABLE: str(shared)}
+        session.run(*command, env=env, external=True, log=False, interrupt_timeout=_SECONDS_TO_STOP_CONTAINERS)
 
 
 def _only_options() -> list[str]:
@@ -48,10 +50,12 @@ def _only_options() -> list[str]:
 
 def _shared_folder() -> Path:
     """Made by the process that the user started, and inherited by those of `nox -j`."""
-    if not Path(os.environ.get(FOLDER_VARIABLE) or os.devnull).is_dir():
-        os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(prefix="rocm-matrix-nox-")
-        atexit.register(_close, Path(os.environ[FOLDER_VARIABLE]))
-    return Path(os.environ[FOLDER_VARIABLE])
+    owner, _, folder = os.environ.get(_OWNER_VARIABLE, "").partition(":")
+    if owner not in (str(os.getpid()), str(os.getppid())):  # a nox that some session starts is another run
+        folder = tempfile.mkdtemp(prefix="rocm-matrix-nox-")
+        os.environ[_OWNER_VARIABLE] = f"{os.getpid()}:{folder}"
+        atexit.register(_close, Path(folder))
+    return Path(folder)
 
 
 def _close(shared: Path) -> None:

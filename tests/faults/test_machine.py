@@ -67,6 +67,7 @@ def test_a_full_disk_loses_nothing(home, tmp_path):
         subprocess.run(["umount", "--lazy", home.root], check=True)
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_build_once_and_survive_a_damaged_home(home, tmp_path):
     matrix = write_tiny_matrix(tmp_path, {"g": ""})
     endings = [run.finish() for run in [Run(matrix), Run(matrix)]]

@@ -9,7 +9,7 @@ from tests.support.projects import write_tiny_matrix
 
 @pytest.fixture
 def nox(tmp_path, home):
-    write_tiny_matrix(tmp_path, {"good": "", "typo": "flags.FACTRO = 3", "impossible": 'rocm = "6.4"'})
+    write_tiny_matrix(tmp_path, {"good": "", "typo": "flags.FACTRO = 3", "impossible": 'rocm = ["6.4", "7.0"]'})
     (tmp_path / "noxfile.py").write_text("from orchestrator.api import add_nox_sessions\nadd_nox_sessions()\n")
 
     def run(*arguments):
@@ -33,10 +33,11 @@ def test_only_narrows_the_sessions(nox):
     assert "rocm6.4" in session
 
 
-def test_a_run_of_nothing_but_skips_is_no_success(nox):
-    done = nox("-s", "matrix", "-t", "impossible")
+@pytest.mark.parametrize("parallel", [[], ["-j", "2"]])
+def test_a_run_of_nothing_but_skips_is_no_success(nox, parallel):
+    done = nox("-s", "matrix", "-t", "impossible", *parallel)
     assert done.returncode == 2
-    assert "every selected cell was skipped" in done.stderr
+    assert (done.stdout + done.stderr).count("every selected cell was skipped") == 1
 
 
 def test_a_bad_matrix_is_explained(nox, tmp_path):
@@ -50,4 +51,7 @@ def test_a_bad_matrix_is_explained(nox, tmp_path):
 def test_parallel_sessions_are_reported_each_by_itself(nox, tmp_path, trixie):
     done = nox("-s", "matrix", "-j", "3", "--report", "report.json")
     sessions = json.loads((tmp_path / "report.json").read_text())["sessions"]
-    assert (done.returncode, [session["result"] for session in sessions]) == (1, ["success", "failed", "skipped"])
+    assert (done.returncode, [session["result"] for session in sessions]) == (
+        1,
+        ["success", "failed", "skipped", "skipped"],
+    )
