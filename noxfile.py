@@ -46,4 +46,5 @@ def benchmark(session: nox.Session) -> None:
     """Run one program of benchmarks/: nox -s benchmark -- NAME [ARGUMENTS]."""
     if not session.posargs:
         session.error("Name a benchmark, as in: nox -s benchmark -- listing")
+    session.env["PYTHONPATH"] = "."  # some use the tests' helpers
     _python(session, f"benchmarks/{session.posargs[0]}.py", *session.posargs[1:])

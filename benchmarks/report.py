@@ -1,6 +1,6 @@
 """How `report` and its page grow from 200 to 2,000 made-up cells, each with 30 nights of history.
 
-Run from the repository root, with chromium and chromium-driver installed: python -m benchmarks.report
+With chromium and chromium-driver installed: nox -s benchmark -- report
 """
 
 import os
