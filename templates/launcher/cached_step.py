@@ -10,26 +10,18 @@ from __future__ import annotations
 import os
 import shlex
 import subprocess
-from functools import lru_cache
+import time
 
+from depfiles import line_markers
+from drafts import Drafts, read
 from driver_plan import Job
-from fingerprints import digest, file_digest, find_program, listing_digest, program_digest
+from fingerprints import digest
 from notes import recall, remember
+from step_keys import MACRO_OPTIONS, STAND_IN, code_digest, search_digest
 
-_STAND_IN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "step.sh")
-_MACRO_OPTIONS = ("-D", "-U")
-_PROJECT_FOLDERS = ("-I", "-iquote")
-_SYSTEM_FOLDERS = ("-isystem", "-idirafter", "-internal-isystem", "-internal-externc-isystem")
-_SEARCH_OPTIONS = ("-include", "-imacros", *_PROJECT_FOLDERS, *_SYSTEM_FOLDERS)
-_WORKING_FOLDER = ("-fdebug-compilation-dir=", "-fcoverage-compilation-dir=")
 _REMEMBERED_MACRO_LISTS = 16
-_DIRECT_HIT_OR_NOTHING = {
-    "ROCM_MATRIX_PREPROCESS": "false",
-    "ROCM_MATRIX_COMPILE": "false",
-    "CCACHE_NOSTATS": "1",
-    "CCACHE_STATSLOG": "",
-}
-_listing_digest = lru_cache(maxsize=None)(listing_digest)  # the steps of one compile search the same folders
+_UNCOUNTED = {"CCACHE_NOSTATS": "1", "CCACHE_STATSLOG": ""}
+_DIRECT_HIT_OR_NOTHING = {"ROCM_MATRIX_PREPROCESS": "false", "ROCM_MATRIX_COMPILE": "false", **_UNCOUNTED}
 
 
 class Step:
@@ -39,24 +31,38 @@ class Step:
         self._jobs = jobs
         self._frontends = [job for job in jobs if job.is_frontend]
         self._source = self._frontends[0].words[-1]
-        self._depfile = self._frontends[-1].value("-dependency-file")
-        self._macros = [option + value for job in self._frontends for option, value in job.pairs(_MACRO_OPTIONS)]
-        self._code = _code_digest(jobs, self._source)
-        self._search = _search_digest(self._frontends, self._source)
+        self._output = jobs[-1].output
+        self._depfile = self._frontends[-1].value("-dependency-file") or ""
+        self._macros = [option + value for job in self._frontends for option, value in job.pairs(MACRO_OPTIONS)]
+        self._code = code_digest(jobs, self._source)
+        self._search = search_digest(self._frontends, self._source)
+        self._variant = self._variant_with(self._macros)
+        subject = [os.environ.get("CCACHE_NAMESPACE", ""), self._code, self._source]
+        self._macros_note, self._first_compile_note = (digest([kind, *subject]) for kind in ("macros", "first compile"))
 
     def run_whole(self, command: list[str]) -> int:
         """On a miss, the command that these jobs came from runs in their place."""
-        return self._ccache(self._macros, self._work([command]), capture=False).returncode
+        return self._ccache(self._variant, _work(self._frontends, shlex.join(command)), capture=False).returncode
 
     def run(self) -> subprocess.CompletedProcess[bytes]:
-        key = digest(["macros", self._code, self._source])
-        earlier = [field.splitlines() for field in recall(key) or []]
+        script = " && ".join(shlex.join(job.words) for job in self._jobs)
+        if "-sys-header-deps" not in self._frontends[0].words:  # every short cut needs a depfile of all that is read
+            return self._ccache(self._variant, _work(self._frontends, script))
+        earlier = [field.splitlines() for field in recall(self._macros_note) or []]
         others = [macros for macros in earlier if macros != self._macros]
-        result = self._reuse(earlier) if others and "-sys-header-deps" in self._frontends[0].words else None
-        if result is None:
-            result = self._ccache(self._macros, self._work([job.words for job in self._jobs]))
-            if result.returncode == 0 and earlier[:1] != [self._macros]:
-                remember(key, ["\n".join(macros) for macros in [self._macros, *others][:_REMEMBERED_MACRO_LISTS]])
+        if result := self._direct_hit(self._variant):
+            _count("direct_cache_hit")
+        elif not earlier and not os.environ.get("CCACHE_REMOTE_STORAGE"):
+            result = self._compile_first(script)
+        elif result := self._reuse(others):
+            _count("direct_cache_hit")
+            return result
+        else:
+            self._preprocess_first_compile()
+            result = self._ccache(self._variant, _work(self._frontends, script))
+        if result.returncode == 0 and earlier[:1] != [self._macros]:
+            latest = [self._macros, *others][:_REMEMBERED_MACRO_LISTS]
+            remember(self._macros_note, ["\n".join(macros) for macros in latest])
         return result
 
     def _reuse(self, earlier: list[list[str]]) -> subprocess.CompletedProcess[bytes] | None:
@@ -68,63 +74,79 @@ class Step:
 
         differences = [(differing_names(self._macros, macros), macros) for macros in earlier]
         candidates = [(names, macros) for names, macros in differences if names is not None]
-        options = [*self._macros, *self._frontends[0].without(*_MACRO_OPTIONS).words]
+        options = [*self._macros, *self._frontends[0].without(*MACRO_OPTIONS).words]
         for names, macros in sorted(candidates, key=lambda candidate: len(candidate[0]))[:2]:
-            result = self._ccache(macros, _DIRECT_HIT_OR_NOTHING)
-            if result.returncode == 0 and not (names and could_be_used(names, options, self._depfile or "")):
-                _count_hit()
+            result = self._direct_hit(self._variant_with(macros))
+            if result and not (names and could_be_used(names, options, self._depfile)):
                 return result
         return None
 
-    def _work(self, commands: list[list[str]]) -> dict[str, str]:
-        preprocessors = (f'{shlex.join(job.preprocessor().words)} "$@"' for job in self._frontends)
-        return {
-            "ROCM_MATRIX_PREPROCESS": " && ".join(preprocessors),
-            "ROCM_MATRIX_COMPILE": " && ".join(map(shlex.join, commands)),
-        }
+    def _compile_first(self, script: str) -> subprocess.CompletedProcess[bytes]:
+        """No text in the cache can equal this step's, so the preprocessor waits until a second variant needs it.
+
+        Unlike ccache's depend mode, this sees device-only headers: each step has a depfile of its own.
+        """
+        (frontend,) = self._frontends
+        started = time.time_ns()
+        result = subprocess.run(["sh", "-c", script], capture_output=True, check=False)
+        if result.returncode:
+            return result
+        _count("cache_miss")
+        if markers := line_markers(frontend, started):
+            with Drafts(self._output) as drafts:
+                self._store(result, self._variant, {"ROCM_MATRIX_PREPROCESS": f"cat <{_draft(drafts, markers)}"})
+            remember(self._first_compile_note, [self._variant, *frontend.preprocessor().words[1:]])
+        return result
+
+    def _preprocess_first_compile(self) -> None:
+        """Stores that compile's result under its preprocessed text too, if it would still read the very same files."""
+        note = recall(self._first_compile_note)
+        result = note and self._direct_hit(note[0])
+        if not note or not result:
+            return
+        remember(self._first_compile_note, [])
+        with Drafts(self._output) as drafts:
+            files_now = drafts.new()
+            preprocessor = shlex.join([self._frontends[0].words[0], *note[1:], "-dependency-file", files_now])
+            same_files = f'[ "$(cat <{shlex.quote(files_now)})" = "$(cat <{_draft(drafts, read(self._depfile))})" ]'
+            work = {"ROCM_MATRIX_PREPROCESS": f'{preprocessor} "$@" && {same_files}', "CCACHE_NODIRECT": "1"}
+            self._store(result, note[0], work)
+
+    def _store(self, result: subprocess.CompletedProcess[bytes], variant: str, work: dict[str, str]) -> None:
+        """Hands ccache the output that is already there, as if the compiler had just made it."""
+        with Drafts(self._output) as drafts:
+            output, messages = _draft(drafts, read(self._output)), _draft(drafts, result.stdout + result.stderr)
+            replay = f"cat <{output} >{shlex.quote(self._output)} && cat <{messages} >&2"
+            self._ccache(variant, {"ROCM_MATRIX_COMPILE": replay, **work, **_UNCOUNTED})
+
+    def _variant_with(self, macros: list[str]) -> str:
+        return digest([self._search, *macros])
+
+    def _direct_hit(self, variant: str) -> subprocess.CompletedProcess[bytes] | None:
+        result = self._ccache(variant, _DIRECT_HIT_OR_NOTHING)
+        return None if result.returncode else result
 
     def _ccache(
-        self, macros: list[str], work: dict[str, str], *, capture: bool = True
+        self, variant: str, work: dict[str, str], *, capture: bool = True
     ) -> subprocess.CompletedProcess[bytes]:
         identity = {"CCACHE_COMPILERTYPE": "other", "CCACHE_COMPILERCHECK": f"string:{self._code}"}
-        command = ["ccache", _STAND_IN, f"-DSTEP={digest([self._search, *macros])}", "-x", "c++", "-c", self._source]
-        command += ["-o", self._jobs[-1].output]
+        command = ["ccache", STAND_IN, f"-DSTEP={variant}", "-x", "c++", "-c", self._source, "-o", self._output]
         if self._depfile:
             targets = [word for pair in self._frontends[-1].pairs(("-MT",)) for word in pair]
             command += ["-MD", "-MF", self._depfile, *targets]
         return subprocess.run(command, env={**os.environ, **identity, **work}, capture_output=capture, check=False)
 
 
-def _count_hit() -> None:
+def _work(frontends: list[Job], script: str) -> dict[str, str]:
+    preprocessors = (f'{shlex.join(job.preprocessor().words)} "$@"' for job in frontends)
+    return {"ROCM_MATRIX_PREPROCESS": " && ".join(preprocessors), "ROCM_MATRIX_COMPILE": script}
+
+
+def _draft(drafts: Drafts, content: bytes) -> str:
+    return shlex.quote(drafts.holding(content))
+
+
+def _count(outcome: str) -> None:
     if log := os.environ.get("CCACHE_STATSLOG"):
-        with open(log, "ab") as file:
-            file.write(b"direct_cache_hit\n")
-
-
-def _code_digest(jobs: list[Job], source: str) -> str:
-    """All that shapes the output besides the preprocessed text: programs, options, and the files that they name."""
-    outputs = {job.output: f"<output {index}>" for index, job in enumerate(jobs)}
-    parts = [file_digest(_STAND_IN)]
-    for job in jobs:
-        shaping = job.without(*_MACRO_OPTIONS, *_SEARCH_OPTIONS, "-dependency-file") if job.is_frontend else job
-        program, *words = shaping.renamed(outputs).words
-        parts.append(program_digest(find_program(program) or program))
-        has_debug_info = any(word.startswith("-debug-info-kind=") for word in words)
-        for before, word in zip(["", *words], words):
-            if word.startswith(_WORKING_FOLDER) and not has_debug_info:
-                continue
-            if before != "-fcuda-include-gpubinary":  # its content counts, and its temporary name does not
-                parts.append(word)
-            if word != source and before not in ("-main-file-name", "-MT"):
-                parts += [file_digest(path) for path in (word, word.partition("=")[2]) if os.path.isfile(path)]
-    return digest(parts)
-
-
-def _search_digest(frontends: list[Job], source: str) -> str:
-    """Where headers are looked for, and what is there to be found."""
-    pairs = [pair for job in frontends for pair in job.pairs(_SEARCH_OPTIONS)]
-    project = {os.path.dirname(source) or ".", *(value for option, value in pairs if option in _PROJECT_FOLDERS)}
-    project.update(word[2:] for job in frontends for word in job.words if word.startswith("-I") and word[2:])  # CPATH
-    system = {value for option, value in pairs if option in _SYSTEM_FOLDERS}
-    listings = [_listing_digest(folder, deep=folder in project) for folder in sorted(project | system)]
-    return digest([*(word for pair in pairs for word in pair), *listings])
+        with open(log, "a", encoding="utf-8") as file:
+            file.write(f"{outcome}\n")

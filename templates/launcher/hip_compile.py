@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 from cached_step import Step
+from drafts import Drafts, discard, read, write
 from driver_plan import Job, Plan, ask_driver
 from fingerprints import digest
 from host_object import PLACEHOLDER, embed_bundle
@@ -73,40 +74,36 @@ def _may_split(command: list[str]) -> bool:
 
 def _compile_split(plan: Plan) -> int | None:
     output = plan.jobs[-1].output
-    # Beside the object, as clang's own drafts are, so that the last step is a rename.
-    drafts = {job.output: f"{output}.{os.getpid()}.{index}.tmp" for index, job in enumerate(plan.jobs)}
-    *device, bundler, host = (job.renamed(drafts) for job in plan.jobs)
-    depfile = f"{output}.{os.getpid()}.d.tmp"
-    leftovers = [*drafts.values(), depfile]
     messages = [os.fsencode(plan.warnings)]
-    try:
-        for frontend, linker in zip(device[::2], device[1::2]):
-            _check(Step([frontend.with_depfile(depfile), linker]).run(), messages)
-        _check(subprocess.run(bundler.words, capture_output=True, check=False), messages)
-        _compile_host(host if host.value("-dependency-file") else host.with_depfile(depfile), bundler.output, messages)
-        os.replace(host.output, output)
-        exit_code = 0
-    except StepFailedError:
-        if b" generated when compiling for " not in messages[-1]:
-            return None  # a crash, or a linker's error: the driver has more to say about those
-        leftovers.append(output)  # as clang does, so that no older object stands for this source
-        exit_code = 1
-    finally:
-        for leftover in filter(os.path.exists, leftovers):
-            os.remove(leftover)
+    with Drafts(output) as drafts:
+        outputs, depfile = {job.output: drafts.new() for job in plan.jobs}, drafts.new()
+        *device, bundler, host = (job.renamed(outputs) for job in plan.jobs)
+        host = host if host.value("-dependency-file") else host.with_depfile(depfile)
+        try:
+            for frontend, linker in zip(device[::2], device[1::2]):
+                _check(Step([frontend.with_depfile(depfile), linker]).run(), messages)
+            _check(subprocess.run(bundler.words, capture_output=True, check=False), messages)
+            _compile_host(host, bundler.output, messages)
+            os.replace(host.output, output)
+            exit_code = 0
+        except StepFailedError:
+            if b" generated when compiling for " not in messages[-1]:
+                return None  # a crash, or a linker's error: the driver has more to say about those
+            discard(output)  # as clang does, so that no older object stands for this source
+            exit_code = 1
     sys.stderr.buffer.write(b"".join(messages))
     return exit_code
 
 
 def _compile_host(host: Job, bundle_file: str, messages: list[bytes]) -> None:
-    bundle = _read(bundle_file)
-    _write(bundle_file, PLACEHOLDER)
+    bundle = read(bundle_file)
+    write(bundle_file, PLACEHOLDER)
     _check(Step([host]).run(), messages)
-    embedded = embed_bundle(_read(host.output), bundle)
+    embedded = embed_bundle(read(host.output), bundle)
     if embedded:
-        _write(host.output, embedded)
+        write(host.output, embedded)
     else:
-        _write(bundle_file, bundle)
+        write(bundle_file, bundle)
         messages.pop()
         _check(Step([host]).run(), messages)
 
@@ -115,14 +112,3 @@ def _check(step: subprocess.CompletedProcess[bytes], messages: list[bytes]) -> N
     messages.append(step.stdout + step.stderr)
     if step.returncode:
         raise StepFailedError
-
-
-def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()
-
-
-def _write(path: str, content: bytes) -> None:
-    os.remove(path)  # ccache may have made it a hard link to its own copy
-    with open(path, "wb") as file:
-        file.write(content)

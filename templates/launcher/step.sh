@@ -12,9 +12,10 @@ search() { LC_ALL=C grep -a "$@"; }
 
 preprocess_into() {
     run_preprocessor >"$1" || return
-    directives=$(search -E '^ *#(embed|pragma +((GCC +)?unroll|pack|weak|redefine_extname|clang +(loop|attribute|section)))' "$1")
+    pragmas='(GCC +)?unroll|pack|weak|redefine_extname|clang +(loop|attribute|section)'
+    directives=$(search -E -e "^ *#(embed|pragma +($pragmas))" -e '\.incbin' "$1")
     case $directives in
-    *'#embed'*) return 1 ;; # ccache would not watch the embedded file. After a failure here it just compiles.
+    *'#embed'* | *.incbin*) return 1 ;; # ccache would not watch that file. After a failure here it just compiles.
     esac
     # The compiler expands macros in `#pragma unroll N` and its kind, but the preprocessor prints them as written.
     names=$(printf '%s\n' "$directives" | search -oE '\<[A-Za-z_]\w*' |

@@ -10,6 +10,7 @@ import hashlib
 import re
 from functools import lru_cache
 
+from depfiles import prerequisites
 from notes import recall, remember
 
 # Other names may mean something to the compiler's own macros, and other values may not be well-formed.
@@ -43,7 +44,7 @@ def could_be_used(names: set[str], options: list[str], depfile: str) -> bool:
         for word in re.findall(_CAPITALS, f"{option} {option[2:]}", re.ASCII)
     }
     try:
-        for path in _prerequisites(depfile):
+        for path in prerequisites(depfile):
             content, file_words = _read(path)
             if any(name.encode() in content for name in names):
                 return True
@@ -56,15 +57,6 @@ def could_be_used(names: set[str], options: list[str], depfile: str) -> bool:
 def _name(option: str) -> str | None:
     match = _NAME.match(option)
     return match[1] if match else None
-
-
-def _prerequisites(depfile: str) -> list[str]:
-    with open(depfile, encoding="utf-8", errors="surrogateescape") as file:
-        rule = file.read().replace("\\\n", " ").partition("\n")[0]
-    escaped = re.findall(r"(?:\\[ #]|\S)+", rule.partition(": ")[2])
-    if not escaped:
-        raise OSError(f"{depfile} names no file")
-    return [path.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for path in escaped]
 
 
 @lru_cache(maxsize=None)

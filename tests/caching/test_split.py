@@ -22,6 +22,13 @@ def test_fat_object_is_put_together_from_its_single_target_siblings(project):
     assert project.check(project.command(targets="gfx1100 gfx90a")) == (3, 0)
 
 
+def test_host_side_of_a_file_with_no_kernel_is_compiled_once(project):
+    project.write("k.hip", "int one() { return 1; }")
+    assert project.check(project.command(targets="gfx1100")) == (0, 2)
+    assert project.check(project.command(targets="gfx90a")) == (1, 1)
+    assert project.check(project.command(targets="gfx1100 gfx90a")) == (3, 0)
+
+
 def test_siblings_share_without_a_unit_id_on_the_command_line(project):
     project.write("k.hip", kernel())
     single, fat = (project.command(targets=each).replace("-cuid=test", "") for each in ("gfx906", "gfx906 gfx1030"))

@@ -113,6 +113,17 @@ def test_embedded_file(project, rebuilds):
     again()
 
 
+@pytest.mark.parametrize("where", ["header", pytest.param("option", marks=slow)])
+def test_file_that_the_assembler_reads(project, rebuilds, where):
+    directive = r'".incbin \"bytes\""'
+    project.write("k.hip", kernel(before='#include "data.h"\n#ifndef __HIP_DEVICE_COMPILE__\nasm(DATA);\n#endif'))
+    project.write("data.h", f"#define DATA {directive}" if where == "header" else "")
+    project.write("bytes", "a")
+    again = rebuilds(project.command(f"'-DDATA={directive}'" if where == "option" else ""))
+    project.write("bytes", "b")
+    again()
+
+
 def test_unused_macro_is_a_hit_that_needs_no_preprocessor(project):
     project.write("k.hip", kernel(before="// WIDGET or _ or MODE, in a comment"))
     project.cached(project.command())
@@ -123,11 +134,25 @@ def test_unused_macro_is_a_hit_that_needs_no_preprocessor(project):
     assert project.check(project.command("-DWIDGET_MODE=2")) == (0, 2)
 
 
-@slow
 def test_macro_that_is_read_to_no_effect_is_a_hit(project):
-    project.write("k.hip", kernel(before="#ifdef QUIET\n#define UNUSED\n#endif"))
+    project.write("k.hip", kernel(before="#ifdef QUIET\n#define UNUSED\n#endif\n#warning look"))
     project.cached(project.command())
     assert project.check(project.command("-DQUIET")) == (2, 0)
+
+
+def test_new_header_that_is_not_read_is_a_hit(project):
+    project.write("k.hip", kernel())
+    project.cached(project.command())
+    project.write("unrelated.h", "#error")
+    assert project.check(project.command()) == (2, 0)
+
+
+def test_only_the_first_compile_of_a_file_goes_without_the_preprocessor(project):
+    uses = []
+    for comment in ("one", "two", "three"):
+        project.write("k.hip", kernel(before=f"// {comment}"))
+        uses.append(project.check(project.command()))
+    assert uses == [(0, 2), (0, 2), (2, 0)]
 
 
 def test_compiler_is_known_by_its_content(project):
