@@ -2,8 +2,9 @@
 
     nox -s benchmark -- caching [ROW ...] [--keep FOLDER] [--project FOLDER --flag NAME]
 
-Rows share their builds: `flip` takes about 20 minutes on 2 cores, `matrix` 25, and all five 50. Making images and
-fetching sources is timed on neither side. Exits 1 if a row could not be measured; a missed goal is only reported.
+`large` and `flip` build ggml, and the others llama-cpp-python. Rows share their builds: on 2 cores each of the two sets
+takes about half an hour. Making images and fetching sources is timed on neither side. Exits 1 if a row could not be
+measured; a missed goal is only reported.
 """
 
 import argparse
@@ -25,6 +26,7 @@ GGML = Subject("ggml-debian@0.17.0", "debian-forky", "clang", "GGML_CUDA_FORCE_M
 A, B, FAT = (Variant(targets, False) for targets in ("gfx1100", "gfx1030", "gfx1030;gfx1100"))
 A_ON, B_ON, FAT_ON = (Variant(variant.targets, True) for variant in (A, B, FAT))
 REPEATS = 5
+ON_GGML = ("large", "flip")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Row:
 
 ROWS = {
     "cold": Row("One cold cell, all stages", "the same build by hand", 1.05, "{:.3f}x".format),
+    "large": Row("One large cold cell, all stages", "the same build by hand", 1.05, "{:.3f}x".format),
     "again": Row("The same cell again, whole process", "its cold time", 0.005, "{:.2%}".format),
     "flip": Row("One narrow flag flipped", "its cold time", 0.07, "{:.1%}".format),
     "fat": Row("Two targets after each alone", "the same, cached whole", 0.25, "{:.1%}".format),
@@ -58,9 +61,12 @@ class Measurements:
         cold = self._first
         return _unchanged(self._benches["again"]), cold
 
+    def large(self) -> tuple[float, float]:
+        return self._first_ggml, self._benches["large"].docker_build(A)[0]
+
     def flip(self) -> tuple[float, float]:
         bench = self._benches["flip"]
-        cold = bench.run(A)
+        cold = self._first_ggml
         flipped = bench.run(A_ON)
         print(f"  unchanged, this cell takes {_unchanged(bench) / cold:.2%} of its cold time")
         return flipped, cold
@@ -78,7 +84,11 @@ class Measurements:
 
     @property
     def _shared(self) -> Bench:
-        return next(bench for row, bench in self._benches.items() if row != "flip")
+        return next(bench for row, bench in self._benches.items() if row not in ON_GGML)
+
+    @cached_property
+    def _first_ggml(self) -> float:
+        return next(bench for row, bench in self._benches.items() if row in ON_GGML).run(A)
 
     @cached_property
     def _first(self) -> float:
@@ -129,14 +139,14 @@ def main() -> int:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     arguments = _arguments()
     rows = list(dict.fromkeys(arguments.rows or ROWS))
-    subjects = {"shared": LLAMA, "flip": GGML}
+    subjects = {"shared": LLAMA, "ggml": GGML}
     if arguments.project:
         own = Subject("own", "debian-trixie", "clang", arguments.flag, {"path": str(arguments.project.resolve())})
         subjects = dict.fromkeys(subjects, own)
     table, failed = {}, False
     with ExitStack() as stack:
         folder = arguments.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        homes = {row: "flip" if row == "flip" else "shared" for row in rows}
+        homes = {row: "ggml" if row in ON_GGML else "shared" for row in rows}
         benches = {
             name: stack.enter_context(Bench(subjects[name], folder.resolve() / name, keep=bool(arguments.keep)))
             for name in dict.fromkeys(homes.values())
