@@ -26,11 +26,11 @@ GGML = Subject("ggml-debian@0.17.0", "debian-forky", "clang", "GGML_CUDA_FORCE_M
 A, B, FAT = (Variant(targets, False) for targets in ("gfx1100", "gfx1030", "gfx1030;gfx1100"))
 A_ON, B_ON, FAT_ON = (Variant(variant.targets, True) for variant in (A, B, FAT))
 REPEATS = 5
-ON_GGML = ("large", "flip")
 
 
 @dataclass(frozen=True)
 class Row:
+    home: str
     case: str
     baseline: str
     goal: float
@@ -39,12 +39,14 @@ class Row:
 
 
 ROWS = {
-    "cold": Row("One cold cell, all stages", "the same build by hand", 1.05, "{:.3f}x".format),
-    "large": Row("One large cold cell, all stages", "the same build by hand", 1.05, "{:.3f}x".format),
-    "again": Row("The same cell again, whole process", "its cold time", 0.005, "{:.2%}".format),
-    "flip": Row("One narrow flag flipped", "its cold time", 0.07, "{:.1%}".format),
-    "fat": Row("Two targets after each alone", "the same, cached whole", 0.25, "{:.1%}".format),
-    "matrix": Row("{A, B, A+B} x 2 flag values", "a loop of docker build", 1 / 3, lambda r: f"{1 / r:.2f}x faster"),
+    "cold": Row("small", "One cold cell, all stages", "the same build by hand", 1.05, "{:.3f}x".format),
+    "large": Row("ggml", "One large cold cell, all stages", "the same build by hand", 1.05, "{:.3f}x".format),
+    "again": Row("small", "The same cell again, whole process", "its cold time", 0.005, "{:.2%}".format),
+    "flip": Row("ggml", "One narrow flag flipped", "its cold time", 0.07, "{:.1%}".format),
+    "fat": Row("small", "Two targets after each alone", "the same, cached whole", 0.25, "{:.1%}".format),
+    "matrix": Row(
+        "matrix", "{A, B, A+B} x 2 flag values", "a loop of docker build", 1 / 3, lambda r: f"{1 / r:.2f}x faster"
+    ),
 }
 
 
@@ -55,7 +57,7 @@ class Measurements:
         self._benches = benches
 
     def cold(self) -> tuple[float, float]:
-        return self._first, self._first_by_hand[0]
+        return self._first, self._benches["cold"].docker_build(A)[0]
 
     def again(self) -> tuple[float, float]:
         cold = self._first
@@ -74,36 +76,25 @@ class Measurements:
     def fat(self) -> tuple[float, float]:
         # No entry of a single-target build matches a whole two-target compile, split or not. So this build finds
         # what it would find after two unsplit ones: the files that name no target.
-        return self._fat_after_singles[1], self._benches["fat"].run(FAT, device_cache=False)
+        bench = self._benches["fat"]
+        assert self._first
+        bench.run(B)
+        return bench.run(FAT), bench.run(FAT, device_cache=False)
 
     def matrix(self) -> tuple[float, float]:
-        # In three runs, so that other rows can time two of the cells alone. One run would overlap more.
-        ours = self._first + sum(self._fat_after_singles)
-        rest = [self._benches["matrix"].docker_build(variant)[1] for variant in (B, FAT, A_ON, B_ON, FAT_ON)]
-        return ours, self._first_by_hand[1] + sum(rest)
-
-    @property
-    def _shared(self) -> Bench:
-        return next(bench for row, bench in self._benches.items() if row not in ON_GGML)
-
-    @cached_property
-    def _first_ggml(self) -> float:
-        return next(bench for row, bench in self._benches.items() if row in ON_GGML).run(A)
+        bench, variants = self._benches["matrix"], (A, B, FAT, A_ON, B_ON, FAT_ON)
+        return bench.run(*variants), sum(bench.docker_build(variant)[1] for variant in variants)
 
     @cached_property
     def _first(self) -> float:
-        return self._shared.run(A)
+        return self._bench_of("small").run(A)
 
     @cached_property
-    def _first_by_hand(self) -> tuple[float, float]:
-        return self._shared.docker_build(A)
+    def _first_ggml(self) -> float:
+        return self._bench_of("ggml").run(A)
 
-    @cached_property
-    def _fat_after_singles(self) -> tuple[float, float]:
-        """The seconds of all that comes between the first cell and the fat one, and of the fat one."""
-        assert self._first
-        between = [B, A_ON, B_ON, FAT_ON] if "matrix" in self._benches else [B]
-        return self._shared.run(*between), self._shared.run(FAT)
+    def _bench_of(self, home: str) -> Bench:
+        return next(bench for row, bench in self._benches.items() if ROWS[row].home == home)
 
 
 def _unchanged(bench: Bench) -> float:
@@ -139,14 +130,14 @@ def main() -> int:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     arguments = _arguments()
     rows = list(dict.fromkeys(arguments.rows or ROWS))
-    subjects = {"shared": LLAMA, "ggml": GGML}
+    subjects = {"small": LLAMA, "matrix": LLAMA, "ggml": GGML}
     if arguments.project:
         own = Subject("own", "debian-trixie", "clang", arguments.flag, {"path": str(arguments.project.resolve())})
         subjects = dict.fromkeys(subjects, own)
     table, failed = {}, False
     with ExitStack() as stack:
         folder = arguments.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        homes = {row: "ggml" if row in ON_GGML else "shared" for row in rows}
+        homes = {row: ROWS[row].home for row in rows}
         benches = {
             name: stack.enter_context(Bench(subjects[name], folder.resolve() / name, keep=bool(arguments.keep)))
             for name in dict.fromkeys(homes.values())

@@ -91,10 +91,14 @@ class CellRun:
             self._configure()
 
     @property
+    def host_code(self) -> str:
+        """Equal for builds that would compile the same C, C++ and host side of HIP, whatever their targets."""
+        return f"{self._inputs.digest[-12:]}-{self._toolchain.identity[-12:]}-{self.cell.compiler}"
+
+    @property
     def lanes(self) -> list[str]:
         """Builds that share a lane would compile the same kernels, so one waits and then hits the cache."""
-        shared = f"{self._inputs.digest[-12:]}-{self._toolchain.identity[-12:]}-{self.cell.compiler}"
-        return [f"{shared}-{target}" for target in self.cell.targets or ("default",)]
+        return [f"{self.host_code}-{target}" for target in self.cell.targets or ("default",)]
 
     def build(self) -> None:
         with ExitStack() as locks:

@@ -17,6 +17,8 @@ from orchestrator.run.services import Services
 _WARM_WORKSPACES = 8
 """So many configured workspaces wait for their build. Later cells configure again, rather than fill the disk."""
 _VERIFICATIONS = 4
+_SLOTS_PER_BUILD = 16
+"""About as many as one build keeps busy. Beyond that it mostly waits for its longest files."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -53,6 +55,7 @@ class _Scheduler:
         self._preparing: set[CellRun] = set()
         self._building: set[CellRun] = set()
         self._verifying: set[CellRun] = set()
+        self._cached_host_code: set[str] = set()
         self._phase_ended: queue.SimpleQueue[CellRun] = queue.SimpleQueue()
         self._results: dict[str, Result] = {}
 
@@ -71,7 +74,11 @@ class _Scheduler:
             run = self._to_prepare.popleft()
             self._start(run, run.prepare, self._preparing)
         # A second build fills the cores that the first leaves idle; the slots keep the total in bounds.
-        while not self._preparing and len(self._building) < 2 + slots // 16 and (ready := self._next_build()):
+        while (
+            not self._preparing
+            and len(self._building) < 2 + slots // _SLOTS_PER_BUILD
+            and (ready := self._next_build())
+        ):
             self._to_build.remove(ready)
             self._start(ready, ready.build, self._building)
         while self._to_verify and len(self._verifying) < _VERIFICATIONS:
@@ -81,10 +88,18 @@ class _Scheduler:
     def _next_build(self) -> CellRun | None:
         taken = {lane for run in self._building for lane in run.lanes}
         for run in sorted(self._to_build, key=lambda run: len(run.lanes)):
-            if taken.isdisjoint(run.lanes):
+            if taken.isdisjoint(run.lanes) and not self._would_repeat_host_code(run):
                 return run
             taken.update(run.lanes)
         return None
+
+    def _would_repeat_host_code(self, run: CellRun) -> bool:
+        """Two builds that start cold side by side both miss on each file that they share."""
+        return (
+            self._services.slots <= _SLOTS_PER_BUILD
+            and run.host_code not in self._cached_host_code
+            and any(other.host_code == run.host_code for other in self._building)
+        )
 
     def _start(self, run: CellRun, phase: Callable[[], None], running: set[CellRun]) -> None:
         def work() -> None:
@@ -100,6 +115,8 @@ class _Scheduler:
     def _advance(self, run: CellRun) -> None:
         for running in (self._preparing, self._building, self._verifying):
             running.discard(run)
+        if run.stored:
+            self._cached_host_code.add(run.host_code)
         if run.over:
             self._finish(run.result())
         elif run.stored:

@@ -28,7 +28,7 @@ def source(tmp_path):
 def run(trixie, source, tmp_path, monkeypatch):
     homes = set()
 
-    def run_cells(*, home="home", settings=None, **group):
+    def run_cells(*, home="home", settings=None, jobs=None, **group):
         monkeypatch.setenv("ROCM_MATRIX_HOME", str(tmp_path / home))
         homes.add(Home.default())
         where = {} if {"image", "distro"} & group.keys() else {"distro": "debian-trixie"}
@@ -38,7 +38,7 @@ def run(trixie, source, tmp_path, monkeypatch):
             "settings": settings or {},
         }
         (tmp_path / "matrix.toml").write_text(tomli_w.dumps(document))
-        results = api.run(api.load_matrix(tmp_path / "matrix.toml"))
+        results = api.run(api.load_matrix(tmp_path / "matrix.toml"), jobs=jobs)
         assert all(result.status is api.Status.BUILT for result in results), [each.findings for each in results]
         return results[0] if len(results) == 1 else results
 
@@ -80,12 +80,12 @@ def test_uncommitted_file_and_environment_each_rebuild(run, source):
 
 @slow
 def test_matrix_compiles_each_target_once(run):
-    results = run(targets=["gfx1030;gfx1100", "gfx1030", "gfx1100"], flags={"TINY_FAST": [False, True]})
+    targets = ["gfx1030;gfx1100", "gfx1030", "gfx1100"]
+    results = run(targets=targets, flags={"TINY_FAST": [False, True]}, jobs=2)
     assert len(results) == 6
     assert all(marks(result) == {1} and result.targets.present == result.targets.requested for result in results)
     assert [cache_use(result) for result in results if len(result.cell.targets) == 2] == [(3, 0), (3, 0)]
-    # The two single targets start side by side, so each may compile the host's part.
-    assert sum(cache_use(result)[1] for result in results) in (3, 4)
+    assert sum(cache_use(result)[1] for result in results) == 3  # each target, and the host
 
 
 @slow
