@@ -50,6 +50,11 @@ def test_a_continued_command_gives_each_value_its_own_line():
     assert [evidence[name].line for name in ("flags.GGML_HIP", "targets", "flags.GGML_CUDA_FORCE_MMQ")] == [1, 2, 3]
 
 
+def test_a_title_is_not_quoted_as_part_of_the_next_line():
+    evidence = setup_of("# llama.cpp does not build on Debian 13\n\nI have ROCm 6.4.\n\n# GPU\n\n7900 XTX").evidence
+    assert (evidence["rocm"].text, evidence["gpu"].text) == ("I have ROCm 6.4.", "GPU: 7900 XTX")
+
+
 def test_missing_lists_what_the_report_does_not_say():
     assert setup_of("llama.cpp fails on ROCm 6.4").missing == ["ref", "distro", "compiler", "targets", "gpu", "flags"]
 

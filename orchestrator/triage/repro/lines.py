@@ -14,6 +14,7 @@ _ENTITY = re.compile(r"&(?:amp|quot|lt|gt|nbsp|#39);")
 _PREFIX = re.compile(r"(?:> ?){0,4}(?:\[?\d{4}-\d\d-\d\d[T ][\d:.]{8,18}Z?\]? |#\d{1,4} \d{1,6}\.\d{1,3} ){0,2}")
 _ASSIGNED = re.compile(r"\b([A-Za-z_]{3,60})=\S{1,400}")
 _FENCE = re.compile(r"(?:```|~~~)[`~]{0,9}(?:[\w+-]{1,12}$)?")
+_WORDS_IN_A_FIELD_NAME = 4
 _HEADING = re.compile(r"#{1,6} (?P<marked>.{1,120})|\*\*(?P<bold>[^*]{1,80})\*\*:?|(?P<plain>[A-Z][\w /&-]{1,30}):")
 _OUTPUT = re.compile(
     r"""^(?:-- |\$|\#|PS\ |[A-Z]:[\\/]|\.{0,2}/|~/|-D|\[\ ?\d|\[?[\w.-]{1,40}@[\w.-]{1,40}[:\ ])
@@ -49,6 +50,8 @@ def lines_of(post: Post) -> Iterator[Line]:
         title = _HEADING.fullmatch(line)
         if title and (line.startswith("### ") if code else not title["plain"] or after_gap):
             heading = label = (title["marked"] or title["bold"] or title["plain"]).strip("*: ")
+            if line.startswith("# ") and len(heading.split()) > _WORDS_IN_A_FIELD_NAME:
+                label = ""  # a title
             fenced = False
             # A heading may be the report's title, or say something itself.
             yield Line(number, heading, True, heading, False, True)
