@@ -113,10 +113,10 @@ class _Scheduler:
         threading.Thread(target=work, daemon=True).start()
 
     def _advance(self, run: CellRun) -> None:
+        if run in self._building and run.stored:
+            self._cached_host_code.add(run.host_code)
         for running in (self._preparing, self._building, self._verifying):
             running.discard(run)
-        if run.stored:
-            self._cached_host_code.add(run.host_code)
         if run.over:
             self._finish(run.result())
         elif run.stored:
