@@ -50,6 +50,7 @@ class _Scheduler:
         # Single targets first: a fat cell is then put together from their pieces.
         by_width = sorted(cells, key=lambda cell: len(cell.targets))
         self._to_prepare = deque(CellRun(cell, services, observer) for cell in by_width)
+        self._turn = {run: turn for turn, run in enumerate(self._to_prepare)}
         self._to_build: list[CellRun] = []
         self._to_verify: deque[CellRun] = deque()
         self._preparing: set[CellRun] = set()
@@ -87,7 +88,7 @@ class _Scheduler:
 
     def _next_build(self) -> CellRun | None:
         taken = {lane for run in self._building for lane in run.lanes}
-        for run in sorted(self._to_build, key=lambda run: len(run.lanes)):
+        for run in sorted(self._to_build, key=self._turn.__getitem__):
             if taken.isdisjoint(run.lanes) and not self._would_repeat_host_code(run):
                 return run
             taken.update(run.lanes)
