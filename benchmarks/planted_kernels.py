@@ -5,7 +5,8 @@
 GGML_SOURCE is ggml 1.1.1. A copy in WORK gets every fault below, each behind a switch, and is built once with the host
 engine: for CUDA if the target is NVIDIA's, and else for HIP. `rocm-matrix run` then tests that build with no fault and
 with each in turn. Exits 1 if the sound run is not `verified` within 10 s, or if a fault is not `wrong-output`.
-Flash attention is compiled only for the smoke test's head sizes, which saves minutes.
+The slowest families are compiled only for about the shapes that the smoke test has, which saves minutes. ggml's choice
+of kernel is unchanged, and one that was left out aborts.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,7 +92,6 @@ inline std::vector<void (*)(const char *)> & fault_switches() {
     } \\
     static const bool listed_##name = (fault_switches().push_back(turn_on_##name), true);
 """
-_FLASH_ATTN_CASE = re.compile(r"^(void ggml_cuda_flash_attn_ext_\w+_case\(.*\{\n)((?s:.*?))(?=^\}$)", re.MULTILINE)
 INIT = "ggml_backend_t ggml_backend_cuda_init(int device) {\n"
 TURN_ON = """    if (const char * chosen = getenv("PLANTED_FAULT")) {
         for (auto turn_on : fault_switches()) turn_on(chosen);
@@ -99,7 +100,34 @@ TURN_ON = """    if (const char * chosen = getenv("PLANTED_FAULT")) {
 """
 
 
-def plant(tree: Path) -> None:
+def _needed_instances(hip: bool) -> dict[tuple[str, str], str]:
+    """For a function template that launches kernels: the C++ condition under which it is compiled."""
+
+    def any_of(conditions: Iterable[str]) -> str:
+        return " || ".join(f"({each})" for each in sorted(set(conditions)))
+
+    cases = [(case.op, f"GGML_TYPE_{case.type.upper()}", case.numbers) for case in smoke_cases()]
+    products = [(kind, numbers["rows"]) for op, kind, numbers in cases if op not in ("IM2COL", "FLASH_ATTN_EXT")]
+    heads = [(kind, numbers["head"]) for op, kind, numbers in cases if op == "FLASH_ATTN_EXT"]
+    any_head = any_of(f"DKQ == {head}" for _, head in heads)
+    return {
+        ("fattn-mma-f16.cuh", "ggml_cuda_flash_attn_ext_mma_f16_case"): any_head,
+        # NVIDIA GPUs with tensor cores take the tile kernel for none of these heads.
+        ("fattn-tile.cuh", "ggml_cuda_flash_attn_ext_tile_case"): any_head if hip else "DKQ == 0",
+        ("fattn-vec.cuh", "ggml_cuda_flash_attn_ext_vec_case"): any_of(
+            f"type_K == {kind} && D == {head}" for kind, head in heads
+        ),
+        ("mmvq.cu", "mul_mat_vec_q_switch_fusion"): any_of(
+            f"type == {kind} && c_ncols_dst == {rows}" for kind, rows in products if rows <= 8
+        ),
+        ("mmq.cuh", "launch_mul_mat_q"): any_of(
+            f"type == {kind} && {'J == 32' if 24 < rows <= 32 else 'true'}" for kind, rows in products if rows > 1
+        ),
+        ("mmf.cuh", "mul_mat_f_cuda"): any_of(f"cols_per_block == {min(rows, 16)}" for _, rows in products),
+    }
+
+
+def plant(tree: Path, *, hip: bool) -> None:
     def replace(file: str, old: str, new: str, count: int = -1) -> None:
         path = tree / KERNELS / file
         text = path.read_text(encoding="utf-8")
@@ -107,11 +135,11 @@ def plant(tree: Path) -> None:
             sys.exit(f"{path} does not have {old!r}. The faults are written for ggml 1.1.1.")
         path.write_text(text.replace(old, new, count), encoding="utf-8")
 
-    heads = " || ".join(f"DKQ == {size}" for size in sorted({case.numbers.get("head", 64) for case in smoke_cases()}))
-    for file in ("fattn-mma-f16.cuh", "fattn-tile.cuh"):
-        function = _FLASH_ATTN_CASE.search((tree / KERNELS / file).read_text(encoding="utf-8"))
-        assert function
-        guarded = f'{function[1]}if constexpr ({heads}) {{\n{function[2]}}} else {{ GGML_ABORT("left out"); }}\n'
+    for (file, name), condition in _needed_instances(hip).items():
+        text = (tree / KERNELS / file).read_text(encoding="utf-8")
+        function = re.search(rf"^((?:static )?void {name}\([^{{;]*\{{\n)(.*?)(?=^\}}$)", text, re.MULTILINE | re.DOTALL)
+        assert function, name
+        guarded = f'{function[1]}if constexpr ({condition}) {{\n{function[2]}}} else {{ GGML_ABORT("left out"); }}\n'
         replace(file, function[0], guarded)
     with (tree / KERNELS / "common.cuh").open("a", encoding="utf-8") as common:
         common.write(SWITCHES)
@@ -148,7 +176,7 @@ def main() -> int:
     arguments = parser.parse_args()
     tree = arguments.work.resolve() / "ggml"
     shutil.copytree(arguments.source, tree, dirs_exist_ok=True)
-    plant(tree)
+    plant(tree, hip=not is_cuda_target(arguments.target))
     matrix = write_matrix(arguments.work, arguments.target, path=str(tree), like="ggml")
 
     sound = run(matrix)
