@@ -118,7 +118,7 @@ class CellRun:
                 locks.enter_context(self._services.home.lock(name))
             if not self._reuse():  # another process may have built it while this one waited
                 self._compile(self._builder or self._configure())
-        self.release_workspace()
+        self.release_workspace()  # before the audit: on the host, a binary could still reach its build folder
         self._stop_if_asked()
 
     def verify(self) -> None:

@@ -15,7 +15,7 @@ from orchestrator.run.services import Services
 from orchestrator.store.history import History
 from orchestrator.store.results import LatestResults
 
-_WARM_WORKSPACES = 8
+_WARM_WORKSPACES = 32
 """So many configured workspaces wait for their build. Later cells configure again, rather than fill the disk."""
 _VERIFICATIONS = 4
 _SLOTS_PER_BUILD = 16
