@@ -113,10 +113,12 @@ struct FlashAttn {
             for (int head = 0; head < heads; head++) {
                 float *result = &results[(row * heads + head) * value_size], total = 0;
                 for (int key = 0; key < keys; key++) {
+                    const float bias = mask ? mask[row * keys + key] : 0;
+                    if (bias == -INFINITY) continue;
                     const int at = head / group * keys + key;
                     float score = scale * dot(q + (head * rows + row) * size, k + at * size, size);
                     if (soft_cap) score = soft_cap * tanhf(score / soft_cap);
-                    const float weight = expf(score + (mask ? mask[row * keys + key] : 0));
+                    const float weight = expf(score + bias);
                     total += weight;
                     add_scaled(result, weight, v + at * value_size, value_size);
                 }
