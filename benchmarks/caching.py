@@ -2,10 +2,10 @@
 
     nox -s benchmark -- caching [ROW ...] [--keep FOLDER] [--project FOLDER --flag NAME]
 
-`large`, `flip`, `edit` and `header` build ggml, and the others llama-cpp-python. Rows share their builds: on 2 cores
-each of the two sets takes about 40 minutes. Making images and fetching sources is timed on neither side. A loop of
-`docker build` is timed once for each list of targets, and multiplied. Exits 1 if a row could not be measured; a missed
-goal is only reported.
+`large`, `flip`, `edit`, `header` and `shift` build ggml, and the others llama-cpp-python. Rows share their builds: on 2
+cores each of the two sets takes about 40 minutes. Making images and fetching sources is timed on neither side. A loop
+of `docker build` is timed once for each list of targets, and multiplied. Exits 1 if a row could not be measured; a
+missed goal is only reported.
 """
 
 import argparse
@@ -30,12 +30,8 @@ GGML = Subject("ggml-debian@0.17.0", "debian-forky", "clang", ("GGML_CUDA_FORCE_
 
 A, B, C, AB, ABC = "gfx1100", "gfx1030", "gfx90a", "gfx1030;gfx1100", "gfx1030;gfx1100;gfx90a"
 SIX_SETTINGS = ((), (0,), (1,), (2,), (3,), (0, 3))
-EDIT = ("src/ggml-cuda/scale.cu", "scale * x[i] + bias", "scale * x[i] + bias + 0.0f")
-UNUSED_FUNCTION = (
-    "src/ggml-cuda/common.cuh",
-    "static __device__ __forceinline__",
-    "static __device__ __forceinline__ int unused(int x) { return x + 1; }\n\nstatic __device__ __forceinline__",
-)
+SMALL_KERNEL, SHARED_HEADER = "src/ggml-cuda/scale.cu", "src/ggml-cuda/common.cuh"
+UNUSED_FUNCTION = "static __device__ __forceinline__ int unused(int x) { return x + 1; }\n\n"
 REPEATS = 5
 
 
@@ -59,7 +55,8 @@ ROWS = {
     "again": Row("small", "The same cell again, whole process", "its cold time", 0.005, "{:.2%}".format),
     "flip": Row("ggml", "One narrow flag flipped", "its cold time", 0.03, "{:.1%}".format),
     "edit": Row("ggml", "One line of a small kernel edited", "its cold time", 0.03, "{:.1%}".format),
-    "header": Row("ggml", "An unused function in common.cuh", "its cold time", 0.4, "{:.1%}".format),
+    "header": Row("ggml", "An unused function at the end of common.cuh", "its cold time", 0.4, "{:.1%}".format),
+    "shift": Row("ggml", "The same near its top, which moves __LINE__", "its cold time", 0.4, "{:.1%}".format),
     "fat": Row("small", "Two targets after each alone", "the same, cached whole", 0.09, "{:.1%}".format),
     "six": Row("six", "{A, B, A+B} x 2 flag values", "a loop of docker build", 1 / 3.3, _faster),
     "many": Row("many", "{A, B, C, A+B+C} x 6 flag settings", "a loop of docker build", 1 / 7, _faster),
@@ -87,10 +84,14 @@ class Measurements:
         return self._after_cold_ggml(Variant(A, (0,)))
 
     def edit(self) -> tuple[float, float]:
-        return self._after_cold_ggml(Variant(A, patch=self._benches["edit"].patch("edit", *EDIT)))
+        return self._edited("edit", SMALL_KERNEL, lambda text: text.replace("x[i] + bias", "x[i] + bias + 0.0f", 1))
 
     def header(self) -> tuple[float, float]:
-        return self._after_cold_ggml(Variant(A, patch=self._benches["header"].patch("header", *UNUSED_FUNCTION)))
+        return self._edited("header", SHARED_HEADER, lambda text: text + UNUSED_FUNCTION)
+
+    def shift(self) -> tuple[float, float]:
+        first = "static __device__ __forceinline__"
+        return self._edited("shift", SHARED_HEADER, lambda text: text.replace(first, UNUSED_FUNCTION + first, 1))
 
     def fat(self) -> tuple[float, float]:
         # No entry of a single-target build matches a whole two-target compile, split or not. So this build finds
@@ -109,6 +110,9 @@ class Measurements:
     def _matrix(self, row: str, lists: tuple[str, ...], settings: tuple[tuple[int, ...], ...]) -> tuple[float, float]:
         ours = self._benches[row].run(*(Variant(targets, on) for on in settings for targets in lists))
         return ours, len(settings) * sum(self._wheel_by_hand(targets)[1] for targets in lists)
+
+    def _edited(self, row: str, file: str, edit: Callable[[str], str]) -> tuple[float, float]:
+        return self._after_cold_ggml(Variant(A, patch=self._benches[row].patch(row, file, edit)))
 
     def _after_cold_ggml(self, variant: Variant) -> tuple[float, float]:
         cold = self._first_ggml
@@ -149,8 +153,8 @@ def _arguments() -> argparse.Namespace:
         parser.error(f"no such row: {', '.join(sorted(unknown))}")
     if bool(arguments.project) != bool(arguments.flag):
         parser.error("--project and --flag go together")
-    if arguments.project and (not arguments.rows or {"edit", "header", "many"} & set(arguments.rows)):
-        parser.error("with --project, name rows other than edit, header and many")
+    if arguments.project and (not arguments.rows or {"edit", "header", "shift", "many"} & set(arguments.rows)):
+        parser.error("with --project, name rows other than edit, header, shift and many")
     if arguments.keep and arguments.keep.exists():
         parser.error(f"{arguments.keep} exists, and the homes must be fresh")
     return arguments

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -128,12 +129,12 @@ class Bench(ExitStack):
         images.callback(subprocess.run, ["docker", "rmi", tag], stdout=subprocess.DEVNULL, check=False)
         return log
 
-    def patch(self, name: str, file: str, old: str, new: str) -> Path:
-        """Write a patch that replaces the first `old` in one file of the source."""
+    def patch(self, name: str, file: str, edit: Callable[[str], str]) -> Path:
+        """Write the patch that makes this edit to one file of the source."""
         before = (self._source / file).read_text(encoding="utf-8")
-        after = before.replace(old, new, 1)
+        after = edit(before)
         if after == before:
-            raise RuntimeError(f"{file} does not hold {old!r}")
+            raise RuntimeError(f"The edit changes nothing in {file}")
         lines = difflib.unified_diff(before.splitlines(True), after.splitlines(True), f"a/{file}", f"b/{file}")
         path = self._folder / f"{name}.patch"
         path.write_text("".join(lines), encoding="utf-8")
