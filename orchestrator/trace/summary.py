@@ -55,4 +55,5 @@ def _families(cases: Iterable[CaseTrace]) -> dict[str, tuple[str, ...]]:
 
 
 def _family(symbol: str) -> str:
-    return template_name(symbol) + (" (rocWMMA)" if is_rocwmma(symbol) else "")
+    # Not "rocWMMA": releases from before ggml used that library have a kernel of the same name.
+    return template_name(symbol) + (" (WMMA)" if is_rocwmma(symbol) else "")
