@@ -3,7 +3,7 @@
     nox -s benchmark -- caching [ROW ...] [--keep FOLDER] [--project FOLDER --flag NAME]
 
 `large`, `flip`, `edit`, `header` and `shift` build ggml, and the others llama-cpp-python. Rows share their builds: on 2
-cores each of the two sets takes about 40 minutes. Making images and fetching sources is timed on neither side. A loop
+cores each of the two sets takes about an hour. Making images and fetching sources is timed on neither side. A loop
 of `docker build` is timed once for each list of targets, and multiplied. Exits 1 if a row could not be measured; a
 missed goal is only reported.
 """
