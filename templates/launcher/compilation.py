@@ -122,7 +122,7 @@ class Compilation:
                 raise Uncacheable("its output names the cell's own folder")
             output_key = self._entries.store_output(output)
             if self._ir_key and optimizer_input.backend_was_plain(step, output):
-                backend_uses = optimizer_input.backend_uses(step, seen)
+                backend_uses = optimizer_input.backend_uses(step, seen, output)
                 self._add(self._ir_key, (), seen.inputs(backend_uses, self._files), output_key)
             self._add(step.key, step.macros, seen.inputs(seen.uses, self._files), output_key)
         except Uncacheable as reason:

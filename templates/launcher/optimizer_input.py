@@ -16,7 +16,6 @@ from observation import Observation
 from step import Step
 from system import HERE, digest, digest_bytes, read
 
-_SUMMARY = re.compile(rb"(\d+ warnings? generated.*\n)?")
 _RAISING_PRAGMA = re.compile(rb"diagnostic\s+(?:error|fatal)")
 
 
@@ -49,22 +48,25 @@ def key(step: Step, ir: bytes, paused: Observation, messages: bytes) -> str:
 
 
 def backend_was_plain(step: Step, output: Output) -> bool:
-    """It wrote the product alone, and no message, whose line numbers an edit would outdate."""
-    return (
-        output.files.keys() <= {"", step.jobs[0].value("-dependency-file")}
-        and not output.stdout
-        and _SUMMARY.fullmatch(output.stderr, output.stderr_before_pause) is not None
-    )
+    """Whether it wrote nothing but the product and messages."""
+    return output.files.keys() <= {"", step.jobs[0].value("-dependency-file")} and not output.stdout
 
 
-def backend_uses(step: Step, seen: Observation) -> dict[str, str]:
-    """All but what only the frontend used: the compiler itself, files that options name, what the assembler reads."""
+def backend_uses(step: Step, seen: Observation, output: Output) -> dict[str, str]:
+    """All but what only the frontend used: the compiler itself, files that options name, what the assembler reads.
+
+    A file that the optimiser's messages name counts too, since an edit would outdate their line numbers.
+    """
     job = step.jobs[0]
     named = {word.rpartition("=")[2] for word in job.without("-include", "-main-file-name").words[:-1]}
+    messages = os.fsdecode(output.stderr[output.stderr_before_pause :])
     only_frontend = {
         use
         for use in _frontend_uses(seen, step)
-        if use not in seen.uses_since_pause and use[1:] not in named and not _is_library(use)
+        if use not in seen.uses_since_pause
+        and use[1:] not in named
+        and f"{os.path.basename(use[1:])}:" not in messages
+        and not _is_library(use)
     }
     return {use: stamp for use, stamp in seen.uses.items() if use not in only_frontend}
 

@@ -170,6 +170,21 @@ def test_edit_that_leaves_the_frontends_output_the_same_is_a_hit(project, edit):
     assert project.events == ["hit-files", "hit-files"]
 
 
+@pytest.mark.parametrize(("edited", "device"), [("common.h", "hit-ir"), ("loop.h", "miss"), ("k.hip", "miss")])
+def test_warning_of_the_optimiser_keeps_its_line_numbers_through_an_edit(project, edited, device):
+    files = {
+        "k.hip": '#include "common.h"\n#include "loop.h"\n',
+        "common.h": "",
+        "loop.h": kernel("#pragma clang loop unroll(full)\nfor (int i = 0; out[i]; i++) out[i] = i;"),
+    }
+    for name, text in files.items():
+        project.write(name, text)
+    assert "loop not unrolled" in project.cached(project.command()).messages
+    project.write(edited, f"// a new first line\n{files[edited]}")
+    project.check(project.command())
+    assert project.events == [device, "hit-ir"]
+
+
 def test_new_header_that_is_not_read_is_a_hit(project):
     project.write("k.hip", kernel())
     project.cached(project.command())
