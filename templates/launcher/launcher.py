@@ -122,4 +122,4 @@ def _print(stdout: bytes, stderr: bytes, exit_code: int = 0) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    os._exit(main(sys.argv[1:]))  # all is flushed, and tidying the interpreter would only slow each hit

@@ -1,14 +1,14 @@
-"""Files and processes. A cache hit is over before `subprocess`, `shutil` and `tempfile` would be imported."""
+"""Files and processes. A cache hit is over before `subprocess`, `signal` and `tempfile` would be imported."""
 
 from __future__ import annotations
 
 import hashlib
 import os
-import signal
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 CHANNEL = 7
 """The descriptor on which pause.sh talks to the launcher."""
+_IGNORED_BY_PYTHON = (13, 25)  # SIGPIPE and SIGXFSZ
 
 
 class JobFailed(Exception):
@@ -92,7 +92,7 @@ def start(command: list[str], env: dict[str, str], stdout: str, stderr: str, cha
     if channel is not None:
         os.set_inheritable(channel, True)
         actions.append((os.POSIX_SPAWN_DUP2, channel, CHANNEL))
-    return os.posix_spawnp(command[0], command, env, file_actions=actions, setsigdef=[signal.SIGPIPE, signal.SIGXFSZ])
+    return os.posix_spawnp(command[0], command, env, file_actions=actions, setsigdef=_IGNORED_BY_PYTHON)
 
 
 def wait(process: int) -> int:

@@ -5,10 +5,12 @@ case $PWD in */CMakeFiles/CMakeScratch/* | */CMakeFiles/CMakeTmp*) exec "$@" ;; 
 if [ -n "${ROCM_MATRIX_SLOTS-}" ] && command -v flock >/dev/null && true 2>/dev/null >>"$ROCM_MATRIX_SLOT_DIR/queue"; then
     exec 8>>"$ROCM_MATRIX_SLOT_DIR/queue"
     flock 8 # only the first in line polls
-    slot=0
+    slot=0 rounds=0
     until exec 9>>"$ROCM_MATRIX_SLOT_DIR/$slot" && flock -n 9; do
         slot=$(((slot + 1) % ROCM_MATRIX_SLOTS))
-        [ "$slot" != 0 ] || sleep 0.1
+        [ "$slot" = 0 ] || continue
+        rounds=$((rounds + 1))
+        if [ "$rounds" -lt 20 ]; then sleep 0.01; else sleep 0.1; fi # a hit frees its slot soon
     done
     exec 8>&-
 fi
