@@ -121,10 +121,12 @@ class Compilation:
             if not step.names_root and any(os.fsencode(ROOT) in content for content in contents):
                 raise Uncacheable("its output names the cell's own folder")
             output_key = self._entries.store_output(output)
+            inputs = seen.inputs(seen.uses, self._files)
             if self._ir_key and optimizer_input.backend_was_plain(step, output):
-                backend_uses = optimizer_input.backend_uses(step, seen, output)
-                self._add(self._ir_key, (), seen.inputs(backend_uses, self._files), output_key)
-            self._add(step.key, step.macros, seen.inputs(seen.uses, self._files), output_key)
+                lines = [(use, self._files.state(use)) for use in optimizer_input.lines_warned_of(inputs, output)]
+                backend_inputs = seen.inputs(optimizer_input.backend_uses(step, seen), self._files)
+                self._add(self._ir_key, (), (*backend_inputs, *lines), output_key)
+            self._add(step.key, step.macros, inputs, output_key)
         except Uncacheable as reason:
             report("not-stored", f"{step.label}: {reason}")
         return output

@@ -12,6 +12,7 @@ from system import digest, digest_file, read
 
 READ, STAT, LINK, LIST, PROGRAM, CPU = "rsldxc"
 """A use of a path is one of these letters and the path. See observation.py."""
+_FIRST_LINES = "n"
 
 MISSING, FOLDER, SPECIAL = "error 2", "folder", "special"
 _SETTLED_NS = 2_000_000_000  # a file younger than this could change again and keep its stamp
@@ -65,6 +66,9 @@ class Files:
             return digest(sorted({line for line in lines if line.startswith(_PROCESSOR_FIELDS)}))
         if how == LIST:
             return digest(sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in os.scandir(path)))
+        if how == _FIRST_LINES:
+            path, _, count = path.rpartition(":")
+            return digest(read(path).splitlines()[: int(count)])
         if how == PROGRAM:  # a program finds its other files from where it really lies
             return to_portable(os.path.realpath(path))
         status = os.lstat(path) if how == LINK else os.stat(path)
@@ -97,6 +101,11 @@ class Files:
 def stamp(status: os.stat_result) -> str:
     """As observe.c writes it."""
     return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
+
+
+def first_lines(path: str, count: int) -> str:
+    """The use of no more than a file's first lines."""
+    return f"{_FIRST_LINES}{to_portable(path)}:{count}"
 
 
 def files_read(inputs: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ import re
 
 from driver_plan import Job
 from entries import Output
-from inputs import READ
+from inputs import READ, files_read, first_lines
 from observation import Observation
 from step import Step
 from system import HERE, digest, digest_bytes, read
@@ -52,23 +52,27 @@ def backend_was_plain(step: Step, output: Output) -> bool:
     return output.files.keys() <= {"", step.jobs[0].value("-dependency-file")} and not output.stdout
 
 
-def backend_uses(step: Step, seen: Observation, output: Output) -> dict[str, str]:
-    """All but what only the frontend used: the compiler itself, files that options name, what the assembler reads.
-
-    A file that the optimiser's messages name counts too, since an edit would outdate their line numbers.
-    """
+def backend_uses(step: Step, seen: Observation) -> dict[str, str]:
+    """All but what only the frontend used: the compiler itself, files that options name, what the assembler reads."""
     job = step.jobs[0]
     named = {word.rpartition("=")[2] for word in job.without("-include", "-main-file-name").words[:-1]}
-    messages = os.fsdecode(output.stderr[output.stderr_before_pause :])
     only_frontend = {
         use
         for use in _frontend_uses(seen, step)
-        if use not in seen.uses_since_pause
-        and use[1:] not in named
-        and f"{os.path.basename(use[1:])}:" not in messages
-        and not _is_library(use)
+        if use not in seen.uses_since_pause and use[1:] not in named and not _is_library(use)
     }
     return {use: stamp for use, stamp in seen.uses.items() if use not in only_frontend}
+
+
+def lines_warned_of(inputs: tuple[tuple[str, str], ...], output: Output) -> list[str]:
+    """A use of each file that the optimiser's messages name, down to the last line named: an edit there moves it."""
+    messages = os.fsdecode(output.stderr[output.stderr_before_pause :])
+    return [
+        first_lines(path, max(map(int, numbers)))
+        for path, _ in files_read(inputs)
+        if (name := os.path.basename(path)) in messages
+        and (numbers := re.findall(rf"{re.escape(name)}:(\d+)", messages))
+    ]
 
 
 def _frontend_uses(seen: Observation, step: Step) -> dict[str, str]:

@@ -170,8 +170,16 @@ def test_edit_that_leaves_the_frontends_output_the_same_is_a_hit(project, edit):
     assert project.events == ["hit-files", "hit-files"]
 
 
-@pytest.mark.parametrize(("edited", "device"), [("common.h", "hit-ir"), ("loop.h", "miss"), ("k.hip", "miss")])
-def test_warning_of_the_optimiser_keeps_its_line_numbers_through_an_edit(project, edited, device):
+@pytest.mark.parametrize(
+    ("edited", "edit", "device"),
+    [
+        ("common.h", "// above\n{}", "hit-ir"),
+        ("loop.h", "{}\n// below", "hit-ir"),
+        ("loop.h", "// above\n{}", "miss"),
+        ("k.hip", "// above\n{}", "miss"),
+    ],
+)
+def test_warning_of_the_optimiser_keeps_its_line_numbers_through_an_edit(project, edited, edit, device):
     files = {
         "k.hip": '#include "common.h"\n#include "loop.h"\n',
         "common.h": "",
@@ -180,7 +188,7 @@ def test_warning_of_the_optimiser_keeps_its_line_numbers_through_an_edit(project
     for name, text in files.items():
         project.write(name, text)
     assert "loop not unrolled" in project.cached(project.command()).messages
-    project.write(edited, f"// a new first line\n{files[edited]}")
+    project.write(edited, edit.format(files[edited]))
     project.check(project.command())
     assert project.events == [device, "hit-ir"]
 
