@@ -12,7 +12,7 @@ from orchestrator.core.cell import Cell
 from orchestrator.core.facts import CacheUse, Toolchain, Tree
 from orchestrator.core.layout import GUEST
 from orchestrator.engines.protocol import Access, Completed, LineSink
-from orchestrator.run.collecting import tidy_artifacts
+from orchestrator.run.collecting import objects_to_keep, tidy_artifacts
 from orchestrator.run.context import RunContext
 from orchestrator.run.trust import is_trusted
 
@@ -111,14 +111,15 @@ class Builder:
 
     def collect(self, tree: Tree, destination: Path, log: LineSink) -> CacheUse:
         """Bring the build's products out, and close the workspace."""
-        keep_trees = "keep-trees" if self._cell.test else ""
-        collected = self._run(["sh", "tools/collect.sh", self._cell.build, tree.ggml_headers or "", keep_trees], log)
+        build, keep_trees = self._cell.build, "keep-trees" if self._cell.test else ""
+        arguments = [build, tree.ggml_headers or "", objects_to_keep(build), keep_trees]
+        collected = self._run(["sh", "tools/collect.sh", *arguments], log)
         collected.require("The build's output could not be collected", cause="no-artifacts")
         self.workspace.get("artifacts", destination)
         events = self.workspace.run(["cat", self._stats_log]).require("The compiler cache's log could not be read")
         with ThreadPoolExecutor(1) as meanwhile:  # removing a large build folder takes the engine a while
             meanwhile.submit(self.workspace.close)
-            tidy_artifacts(destination, self._source, self._cell.build)
+            tidy_artifacts(destination, self._source, build)
         return read_cache_use(events)
 
     def _run(self, argv: list[str], log: LineSink, env: dict[str, str] | None = None) -> Completed:

@@ -5,8 +5,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -22,14 +21,21 @@ from orchestrator.run.shared_device_code import SharedDeviceCode
 
 _BUNDLE_MAGICS = (PLAIN_MAGIC, COMPRESSED_MAGIC)
 _LIBRARY_NAME = re.compile(r"\.(a|so(\..*)?)$")
-_GGML_OBJECT = re.compile(r"ggml.*\.o$|gemm\.o$")  # the smoke program links these where make leaves no library
+
+
+def objects_to_keep(build: str) -> str:
+    """Return a pattern for the objects that are kept even if they were linked.
+
+    The smoke program links ggml's own where make leaves no library.
+    """
+    return r"ggml.*\.o$|gemm\.o$" if BUILD_TRAITS[build].in_source else "(?!)"
 
 
 def tidy_artifacts(artifacts: Path, source: Path, build: str) -> None:
     """Finish what guest/scripts/workspace/collect.sh began."""
-    traits, shared = BUILD_TRAITS[build], SharedDeviceCode(artifacts)
-    if not traits.makes_wheel:
-        _trim_files(artifacts, source, shared, keep_ggml_objects=traits.in_source)
+    shared = SharedDeviceCode(artifacts)
+    if not BUILD_TRAITS[build].makes_wheel:
+        _trim_files(artifacts, source, shared, objects_to_keep(build))
     for folder, archive in (("install", layout.INSTALL), ("trees", layout.TREES), ("repeats", layout.REPEATS)):
         if (artifacts / folder).is_dir():
             pack_folder(artifacts / folder, artifacts / archive, shared.consume)
@@ -37,7 +43,7 @@ def tidy_artifacts(artifacts: Path, source: Path, build: str) -> None:
     shutil.rmtree(shared.folder, ignore_errors=True)
 
 
-def _trim_files(artifacts: Path, source: Path, shared: SharedDeviceCode, *, keep_ggml_objects: bool) -> None:
+def _trim_files(artifacts: Path, source: Path, shared: SharedDeviceCode, keep: str) -> None:
     files = artifacts / layout.FILES
     collected = [_Collected(files, name) for name in _regular_files(files)]
     repeats = _repeated_programs(collected, shared)
@@ -52,7 +58,7 @@ def _trim_files(artifacts: Path, source: Path, shared: SharedDeviceCode, *, keep
         (artifacts / layout.LEFT_OUT).write_text("".join(lines), encoding="utf-8", errors="replace")
     for each in collected:
         shared.fill(each.path)
-    wanted = [each for each in collected if each.is_product or (keep_ggml_objects and _GGML_OBJECT.search(each.name))]
+    wanted = [each for each in collected if each.is_product or re.search(keep, each.name)]
     wanted += _unlinked([each for each in collected if each.elf.kind == "object" and each not in wanted], wanted)
     for each in collected:
         if each not in wanted:
@@ -82,37 +88,21 @@ class _Collected:
         runnable = bool(self.path.stat().st_mode & stat.S_IXUSR or _LIBRARY_NAME.search(self.name))
         return self.elf.kind != "object" and (runnable or self.elf.has_device_code or self.elf.kind == "device code")
 
-    @contextmanager
-    def content(self) -> Iterator[mmap.mmap]:
+    @property
+    def holds_device_code(self) -> bool:
         with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            yield content
+            return self.elf.has_device_code or any(content.find(mark) >= 0 for mark in (*_BUNDLE_MAGICS, b"nv_fatbin"))
 
 
 def _unlinked(objects: Sequence[_Collected], products: Sequence[_Collected]) -> list[_Collected]:
-    """The objects whose device code is in no library or program."""
+    """The objects whose device code is in no library or program.
+
+    Of those with a .hip_fatbin, no others have left the workspace. Any other device code is rewritten by the linker,
+    so it cannot be followed, and counts as linked where a product has some.
+    """
     left = [each for each in objects if each.elf.has_device_code]
-    for product in products:
-        if not left:
-            break
-        with product.content() as content:
-            starts = [start for magic in _BUNDLE_MAGICS for start in _occurrences(content, magic)]
-            if product.elf.has_device_code or starts or content.find(b"nv_fatbin") >= 0:
-                # Without a .hip_fatbin the linker rewrites the code, so it cannot be followed.
-                left = [each for each in left if each.elf.fatbin.stop and not _is_at(each, content, starts)]
-    return left
-
-
-def _occurrences(content: mmap.mmap, magic: bytes) -> Iterator[int]:
-    start = -1
-    while (start := content.find(magic, start + 1)) >= 0:
-        yield start
-
-
-def _is_at(compiled: _Collected, content: mmap.mmap, starts: Sequence[int]) -> bool:
-    with compiled.content() as own:
-        code = own[compiled.elf.fatbin]
-    lead = code[:256]
-    return any(content[at : at + len(lead)] == lead and content[at : at + len(code)] == code for at in starts)
+    followed = [each for each in left if each.elf.fatbin.stop]
+    return followed if followed == left or any(each.holds_device_code for each in products) else left
 
 
 def _repeated_programs(collected: Sequence[_Collected], shared: SharedDeviceCode) -> dict[_Collected, _Collected]:

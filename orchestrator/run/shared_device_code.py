@@ -1,7 +1,7 @@
 """Device code that leaves a workspace once, however many files hold it.
 
 A static llama.cpp has dozens of programs, each with the whole backend, in its build folder and again in its install
-tree. guest/scripts/workspace/collect.sh cuts the code out of each, and this puts it back where and when it is needed.
+tree. guest/scripts/workspace/device_code.py cuts the code out of each, and this puts it back when it is needed.
 """
 
 import os
@@ -15,8 +15,8 @@ from typing import IO
 from orchestrator.core.digest import walk_files
 
 FOLDER = "device-code"
-"""In the collected artifacts: each piece of code, named by its SHA-256, and an index of where it was cut out."""
-_INDEX_LINE = re.compile(rb"^([0-9a-f]{64}) (\d{1,18}) (.+)$", re.MULTILINE)
+"""In the collected artifacts: each piece of code, named by a number, and an index of where it was cut out."""
+_INDEX_LINE = re.compile(rb"^(\d{1,9}) (\d{1,18}) (.+)$", re.MULTILINE)
 
 
 class SharedDeviceCode:
@@ -25,7 +25,7 @@ class SharedDeviceCode:
         self.folder = artifacts / FOLDER
         index = self.folder / "index"
         lines = _INDEX_LINE.findall(index.read_bytes()) if index.is_file() else []
-        cuts = {os.fsdecode(name): (self.folder / digest.decode(), int(offset)) for digest, offset, name in lines}
+        cuts = {os.fsdecode(name): (self.folder / piece.decode(), int(offset)) for piece, offset, name in lines}
         # The build may have written the index, so only the names of files that did come out are taken from it.
         self._holes = {
             artifacts / name: cuts[name]

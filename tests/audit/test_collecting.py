@@ -1,6 +1,7 @@
 """What a build made is found wherever it lies and whatever its kind, and nothing older stands in for it."""
 
 import os
+import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -86,7 +87,7 @@ def test_kernels_that_the_target_lacks_are_named(module_home):
 
 LINKED = """cmake_minimum_required(VERSION 3.21)
 project(linked CXX)
-foreach(name kept removed replaced)
+foreach(name kept removed replaced stripped)
     add_library(${name} SHARED kernel.cpp)
     target_compile_options(${name} PRIVATE -xhip -nogpuinc -nogpulib --offload-arch=${GPU_TARGETS} -DNAME=${name})
     target_link_libraries(${name} PRIVATE amdhip64)
@@ -94,12 +95,13 @@ endforeach()
 set_target_properties(kept PROPERTIES OUTPUT_NAME "kept one")
 add_custom_command(TARGET removed POST_BUILD COMMAND rm libremoved.so)
 add_custom_command(TARGET replaced POST_BUILD COMMAND echo gone > libreplaced.so)
+add_custom_command(TARGET stripped POST_BUILD COMMAND objcopy --remove-section=.hip_fatbin libstripped.so)
 """
 
 
 @pytest.mark.docker
 @pytest.mark.toolchain
-def test_an_object_stays_in_the_workspace_only_if_what_it_was_linked_into_comes_out(module_home, tmp_path, monkeypatch):
+def test_an_object_stays_behind_only_if_its_device_code_comes_out_elsewhere(module_home, tmp_path, monkeypatch):
     kernel = {name: (PROJECTS / "scattered" / name).read_text() for name in ("kernel.cpp", "kernel.h")}
     write_files(tmp_path, {"CMakeLists.txt": LINKED, **kernel})
     came_out = set()
@@ -107,7 +109,21 @@ def test_an_object_stays_in_the_workspace_only_if_what_it_was_linked_into_comes_
 
     build(module_home, tmp_path)
 
-    assert came_out == {"libkept one.so", *(f"CMakeFiles/{name}.dir/kernel.cpp.o" for name in ("removed", "replaced"))}
+    objects = {f"CMakeFiles/{name}.dir/kernel.cpp.o" for name in ("removed", "replaced", "stripped")}
+    assert came_out == {"libkept one.so", "libstripped.so", *objects}
+
+
+@pytest.mark.docker
+@pytest.mark.toolchain
+def test_a_toolchain_without_python_gives_the_same_verdict(module_home, scattered, tmp_path):
+    shutil.copytree(PROJECTS / "scattered", tmp_path / "source")
+    with (tmp_path / "source/CMakeLists.txt").open("a") as lists:
+        lists.write("file(REMOVE /usr/bin/python3)\n")
+
+    result = build(module_home, tmp_path / "source", flags=scattered.cell.flags)
+
+    assert causes(result.findings).keys() == {*causes(scattered.findings), "cache-unusable"}
+    assert names(f"{result.artifacts}/files") > names(f"{scattered.artifacts}/files")
 
 
 MAKEFILE = """HIP = $(HIPCC) -xhip -nogpuinc -nogpulib -fPIC --offload-arch=$(GPU_TARGETS)

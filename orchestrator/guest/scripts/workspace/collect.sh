@@ -1,7 +1,7 @@
 #!/bin/sh
 # Gathers a finished build into artifacts/, in the layout of orchestrator/core/layout.py.
 # It takes every file that may be a binary; orchestrator/run/collecting.py then drops what is redundant.
-# Usage: collect.sh cmake|make|wheel 'FOLDER OF ggml.h' [keep-trees]
+# Usage: collect.sh cmake|make|wheel 'FOLDER OF ggml.h' 'PATTERN OF OBJECTS TO KEEP' [keep-trees]
 # shellcheck disable=SC2016 # the quoted scripts expand their own variables
 set -eu
 export LC_ALL=C
@@ -11,23 +11,21 @@ mkdir -p "$out/files" "$out/meta"
 printf '%s\n' "$root" > "$out/meta/root"
 magic="^($(printf '\177')ELF|!<arch>|!<thin>|__CLANG_OFFLOAD_BUNDLE__|CCOB)"
 
-# Passes on the binaries among the paths on standard input.
-only_binaries() {
-    xargs -0r sh -c 'grep -lsZaE "$0" -- "$@" || true' "$magic"
-}
-
 # Copies the binaries among the paths on standard input, and the links that lead to them, into the folder $1.
+# Hundreds of objects are linked by one command, since starting one for each takes longer than all else here.
 copy_binaries() {
-    only_binaries | xargs -0r sh -ec '
+    xargs -0r sh -c 'grep -lsZaE "$0" -- "$@" || true' "$magic" | xargs -0r sh -ec '
         to=$0
+        mkdir -p "$to"
+        dirname -z "$@" | (cd "$to" && xargs -0 mkdir -p) # cp would make a read-only folder read-only again
+        cp -flL --parents -t "$to" "$@" 2>/dev/null || cp -L --remove-destination --parents -t "$to" "$@"
         for file; do
-            mkdir -p "$to/${file%/*}"
             if [ -L "$file" ] && ! readlink "$file" | grep -q /; then
+                rm "$to/$file"
                 cp -P "$file" "$to/$file"
             elif [ "${file%.o}" = "$file" ] && [ "$(head -c 7 "$file" | tr -d "\000")" = "!<thin>" ]; then
+                rm "$to/$file"
                 ar t "$file" | tr "\n" "\0" | xargs -0r ar qcs "$to/$file"
-            else
-                ln -L "$file" "$to/$file" 2>/dev/null || cp -L "$file" "$to/$file"
             fi
         done' "$1"
 }
@@ -36,13 +34,6 @@ copy_binaries() {
 made() {
     find . -regex '.*/CMakeFiles/\([0-9][0-9.]*[^/]*[0-9]\|CMakeScratch\|CMakeTmp\)' -prune \
         -o -xtype f "$@" -print0
-}
-
-# The objects that ninja gave to a linker or an archiver whose product is here. Their code is audited in that product.
-linked_objects() {
-    [ -f build.ninja ] || return 0
-    ninja -t targets all | sed -n 's/: [A-Z_]*_LINKER__[^ ]*$//p' | tr '\n' '\0' | only_binaries |
-        xargs -0r ninja -t query | sed -n '/^  input: /,/^  outputs:/ s,^    \([^|].*\.o\)$,./\1,p'
 }
 
 # Ninja's log names each output, also those outside the workspace.
@@ -64,8 +55,7 @@ make_links_relative() {
 # `source-loaded` was made before the first command of the project ran.
 case $1 in
 cmake)
-    (cd build && linked_objects) > tools/linked-objects
-    (cd build && made | grep -zvxFf ../tools/linked-objects | copy_binaries "$out/files")
+    (cd build && made | copy_binaries "$out/files")
     (cd src && made -cnewer ../source-loaded | copy_binaries "$out/files/_src")
     ;;
 make)
@@ -98,7 +88,7 @@ if [ -n "${2-}" ]; then
     cp "src/$2"/gg*.h "$out/include/"
 fi
 
-if [ -n "${3-}" ]; then
+if [ -n "${4-}" ]; then
     mkdir "$out/trees"
     for tree in src build; do [ ! -d "$tree" ] || cp -al "$tree" "$out/trees/"; done
     find "$out/trees" -path '*/CMakeFiles/*' -name '*.o' -delete
@@ -116,23 +106,7 @@ if [ -f tools/install.sh ]; then
     fi
 fi
 
-# Large device code is cut out of each binary and kept once. orchestrator/run/shared_device_code.py puts it back.
-[ "$1" != wheel ] || exit 0
-cd "$out"
-mkdir device-code
-find . -type f -size +4M ! -name '*.[oa]' -printf '%P\n' | sort > "$root/large-files"
-while IFS= read -r file; do
-    section=$(readelf -SW "./$file" 2>/dev/null | awk 'sub(/.*\] \.hip_fatbin +PROGBITS /, "") { print $2, $3; exit }')
-    [ -n "$section" ] || continue
-    offset=$((0x${section% *})) size=$((0x${section#* }))
-    [ "$size" -ge $((4 << 20)) ] || continue
-    tail -c "+$((offset + 1))" "./$file" | head -c "$size" > device-code/piece
-    [ "$(wc -c < device-code/piece)" -eq "$size" ] || continue # the audit reports a file that is cut short
-    digest=$(sha256sum < device-code/piece | cut -c -64)
-    mv device-code/piece "device-code/$digest"
-    # A new file, since this one may be a hard link into the build folder.
-    { head -c "$offset" "./$file" && tail -c "+$((offset + size + 1))" "./$file"; } > device-code/rest
-    chmod --reference="./$file" device-code/rest
-    mv -f device-code/rest "./$file"
-    printf '%s %s %s\n' "$digest" "$offset" "$file" >> device-code/index
-done < "$root/large-files"
+# Without Python, the same device code leaves several times, and is audited each time.
+if [ "$1" != wheel ] && command -v python3 >/dev/null; then
+    cd "$out" && python3 -IS "$root/tools/device_code.py" "$3"
+fi
