@@ -77,7 +77,7 @@ class Project:
             stats_log=f"{self.folder}.stats",
             split=split,
             remote=None,
-        )
+        ) | {"ROCM_MATRIX_SLOTS": "3"}
 
     def plain(self, command, env=None):
         return self._outcome(command, env or {})

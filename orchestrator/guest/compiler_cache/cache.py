@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import os
 import random
+from collections.abc import Sequence
+from functools import partial
 
+import spare_slots
 from command_line import from_portable
 from compilation import Compilation
 from entries import Entries, Entry, Hit, Output
@@ -12,9 +15,12 @@ from inputs import Files
 from other_macros import OtherMacros
 from step import Step
 from storage import Remote, Storage
-from system import write
+from system import MustRunInTurn, write
 
 _MOST_COMPARISONS = 2  # each may run the preprocessor
+
+_must_run_in_turn: set[str] = set()
+"""The compilers whose steps were seen to write other files too, so that this worker does not try them again."""
 
 
 class Cache:
@@ -25,18 +31,16 @@ class Cache:
         self._local = Storage()
         self._shared = Storage(Remote(scratch)) if os.environ.get("CCACHE_REMOTE_STORAGE") else self._local
         self._files = Files(self._local)
+        self._may_reuse = not os.environ.get("CCACHE_RECACHE")
+        self._ready: dict[Step, Hit | Output] = {}
 
     def run(self, step: Step) -> Output:
         """Leave the step's files as running it would. Raises JobFailed."""
-        # Making a plan or a bundle takes no longer than fetching one.
-        entries = Entries(self._local if step.kind in ("plan", "bundle") else self._shared)
-        compilation = Compilation(step, self._scratch, entries, self._files)
-        may_reuse = not os.environ.get("CCACHE_RECACHE")
-        result = (may_reuse and self._find(step, entries)) or compilation.run(may_reuse=may_reuse)
+        result = self._ready.pop(step, None) or self._find_or_compile(step, is_alone=True)
         if isinstance(result, Output):
             event, output = "miss", result
         elif random.random() * 100 < float(os.environ.get("ROCM_MATRIX_VERIFY_PERCENT") or 0):
-            event, output = f"hit-{result.way}", compilation.verify(result)
+            event, output = f"hit-{result.way}", self._compilation(step, is_alone=True).verify(result)
         else:
             event, output = f"hit-{result.way}", result.output
             for name in filter(None, output.files):
@@ -46,8 +50,48 @@ class Cache:
         step.report(event)
         return output
 
-    def _find(self, step: Step, entries: Entries) -> Hit | None:
+    def prepare(self, steps: Sequence[Step]) -> None:
+        """Work on steps that need nothing of one another side by side, so that `run` finds them done.
+
+        Their order shows only if one fails, or writes a file that is not its own. Then `run` does them all in turn.
+        """
+        if len(steps) < 2 or not spare_slots.are_known() or steps[0].jobs[0].words[0] in _must_run_in_turn:
+            return
+        ready: dict[Step, Hit | Output] = {step: hit for step in steps if (hit := self._find(step, ask_clang=False))}
+        problems: list[Exception] = []
+
+        def work_on(step: Step) -> None:
+            try:
+                if not problems:
+                    ready[step] = Cache(self._scratch)._find_or_compile(step, is_alone=False)
+            except Exception as problem:
+                problems.append(problem)
+
+        if len(left := [step for step in steps if step not in ready]) > 1:
+            spare_slots.run_side_by_side([partial(work_on, step) for step in left])
+            self._files.forget()
+        if any(isinstance(problem, MustRunInTurn) for problem in problems):
+            _must_run_in_turn.add(steps[0].jobs[0].words[0])
+        outputs = {step: result.output if isinstance(result, Hit) else result for step, result in ready.items()}
+        if not problems and all(step.owns(output.files) for step, output in outputs.items()):
+            self._ready = ready
+
+    def _find_or_compile(self, step: Step, *, is_alone: bool) -> Hit | Output:
+        hit = self._find(step, ask_clang=True)
+        return hit or self._compilation(step, is_alone=is_alone).run(may_reuse=self._may_reuse)
+
+    def _compilation(self, step: Step, *, is_alone: bool) -> Compilation:
+        return Compilation(step, self._scratch, self._entries(step), self._files, is_alone=is_alone)
+
+    def _entries(self, step: Step) -> Entries:
+        # Making a plan or a bundle takes no longer than fetching one.
+        return Entries(self._local if step.kind in ("plan", "bundle") else self._shared)
+
+    def _find(self, step: Step, *, ask_clang: bool) -> Hit | None:
         """Try the cheapest proofs first. Entries with the same files but other macros are left for last."""
+        if not self._may_reuse:
+            return None
+        entries = self._entries(step)
         other_macros = OtherMacros(step, self._scratch, entries, self._files)
         undecided: list[Entry] = []
         for listed in entries.lists(step.key):
@@ -59,6 +103,8 @@ class Cache:
                     undecided.append(entry)
                 elif output := entries.load_output(entry.output):
                     return Hit("files" if is_same else "macros", step.key, entry.output, output)
+        if not ask_clang:
+            return None
         nearest: dict[str, Entry] = {}
         for entry in sorted(undecided, key=other_macros.distance):
             nearest.setdefault(entry.output, entry)

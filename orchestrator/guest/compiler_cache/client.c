@@ -50,11 +50,16 @@ static int open_folder(const char* parent, const char* name, mode_t mode) {
 static bool take_slot(const char* cache, int count) {
     const char* group = getenv("ROCM_MATRIX_SLOT_GROUP");
     if (!cache) return false;
-    int folder = open_folder(cache, group ? group : "slots", 0777);
+    if (!group) group = "slots";
+    int folder = open_folder(cache, group, 0777);
     int queue = open_lock(folder, "queue");
     int slots[count];
     for (int number = 0; number < count; number++)
         if (queue < 0 || (slots[number] = open_numbered_lock(folder, number)) < 0) return false;
+    char place[PATH_MAX];
+    snprintf(place, sizeof place, "%d %s/%s", count, cache, group);
+    setenv("ROCM_MATRIX_SPARE_SLOTS", place, 1); /* see spare_slots.py */
+
     flock(queue, LOCK_EX); /* only the first in line polls */
     for (int round = 0;; round++) {
         for (int number = 0; number < count; number++) {

@@ -13,15 +13,16 @@ from events import report
 from inputs import Files
 from observation import Observation, ObservedRun, Uncacheable
 from step import Step
-from system import CannotObserve, JobFailed, discard, read
+from system import CannotObserve, JobFailed, MustRunInTurn, discard, read
 
 _cannot_pause: set[str] = set()
 """The compilers that have refused the options for pausing, so that this worker does not try them again."""
 
 
 class Compilation:
-    def __init__(self, step: Step, scratch: str, entries: Entries, files: Files) -> None:
+    def __init__(self, step: Step, scratch: str, entries: Entries, files: Files, *, is_alone: bool) -> None:
         self._step = step
+        self._is_alone = is_alone
         self._scratch = scratch
         self._entries = entries
         self._files = files
@@ -103,6 +104,8 @@ class Compilation:
 
     def _store(self, run: ObservedRun) -> Output:
         step, seen = self._step, run.observation()
+        if not self._is_alone and not step.owns(seen.changed):
+            raise MustRunInTurn
         output = step.collect(read(run.stdout), read(run.stderr))._replace(
             stderr_before_pause=self._stderr_before_pause
         )

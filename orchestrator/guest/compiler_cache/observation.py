@@ -117,6 +117,11 @@ class Observation:
     def written(self) -> list[str]:
         return [path for path, _ in self._written.values()]
 
+    @property
+    def changed(self) -> list[str]:
+        """The paths that were written, less the temporary files that came and went."""
+        return [path for path, then in self._written.values() if then != _ABSENT or os.path.lexists(path)]
+
     def outputs(self) -> dict[str, bytes]:
         """The files that the command left."""
         if self._problem:

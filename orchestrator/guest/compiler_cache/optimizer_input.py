@@ -51,7 +51,7 @@ def key(step: Step, ir: bytes, paused: Observation, messages: bytes) -> str:
 
 def backend_was_plain(step: Step, output: Output) -> bool:
     """Whether it wrote nothing but the product and messages."""
-    return output.files.keys() <= {"", step.jobs[0].value("-dependency-file")} and not output.stdout
+    return step.owns(output.files) and not output.stdout
 
 
 def backend_uses(step: Step, seen: Observation) -> dict[str, str]:

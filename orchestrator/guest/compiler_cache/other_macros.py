@@ -63,7 +63,7 @@ class OtherMacros:
         # Poison spares the bodies of macros that were defined before it, as clang's own and those of -D are.
         if not names or find_spelling(names, self._options(names), []) is Spelling.WHOLE:
             return False
-        poison = f"{self._scratch}/poison.h"
+        poison = f"{new_folder(self._scratch)}/poison.h"
         write(poison, f"#pragma GCC poison {' '.join(sorted(names))}\n".encode())
         others = [macro for macro in self._step.macros if _name(macro) not in names]
         with suppress(Uncacheable):

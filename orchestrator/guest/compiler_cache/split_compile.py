@@ -31,21 +31,21 @@ class SplitCompile:
         """Raises JobFailed. The messages of the jobs before that one are kept."""
         self._made = [job.output for job in jobs[:-1] if job.output.startswith(f"{self._scratch}/")]
         triples = [job.value("-triple") or "" for job in jobs if "-fcuda-is-device" in job.words]
-        waiting = list(jobs)
-        while waiting:
-            job = waiting.pop(0)
+        groups = self._grouped(jobs)
+        # With -save-temps, the jobs hand files on in the working folder.
+        ahead = self._independent_steps(groups) if len(self._made) == len(jobs) - 1 else {}
+        self._cache.prepare(list(ahead.values()))
+        for group in groups:
+            job = group[0]
             if any(name in job.program for name in _BUNDLERS) and not job.has("-unbundle", "--unbundle"):
                 self._bundle(job)
             elif not job.is_frontend:
                 # LLVM 24 renames the architecture from amdgcn to amdgpu.
                 self._run_uncached(job, only_for_amd_gpus=all(each.startswith("amdg") for each in triples))
+            elif bundle_file := self._replaceable_bundle(job):
+                self._compile_around_placeholder(job, bundle_file, ahead.get(job))
             else:
-                if "-fcuda-is-device" in job.words and any(other.value("-dependency-file") for other in waiting):
-                    job = job.without("-dependency-file")  # a later pass overwrites it
-                if waiting and "lld" in waiting[0].program and self._temporary_inputs(waiting[0]) == (job.output,):
-                    self._compile([job, waiting.pop(0)])
-                else:
-                    self._compile_around_placeholder(job)
+                self._finish(ahead.get(job) or self._compile_step(group), group[-1].output)
 
     def link(self, linker: Job) -> None:
         """The new offload driver generates code here, in a linker that clang-linker-wrapper starts for each target."""
@@ -62,22 +62,48 @@ class SplitCompile:
         )
         self._finish(step, job.output)
 
-    def _compile_around_placeholder(self, job: Job) -> None:
-        """One host compile then serves every list of targets."""
+    def _grouped(self, jobs: list[Job]) -> list[list[Job]]:
+        """Each job by itself, but a frontend goes with the linker of its target."""
+        groups, waiting = [], list(jobs)
+        while waiting:
+            job = waiting.pop(0)
+            if "-fcuda-is-device" in job.words and any(other.value("-dependency-file") for other in waiting):
+                job = job.without("-dependency-file")  # a later pass overwrites it
+            is_linked = waiting and "lld" in waiting[0].program and self._temporary_inputs(waiting[0]) == (job.output,)
+            groups.append([job, waiting.pop(0)] if job.is_frontend and is_linked else [job])
+        return groups
+
+    def _independent_steps(self, groups: list[list[Job]]) -> dict[Job, Step]:
+        """The compiles that need nothing from another job, by their frontends."""
+        steps = {}
+        for group in groups:
+            if (job := group[0]).is_frontend:
+                bundle_file = self._replaceable_bundle(job)
+                if bundle_file:
+                    write(bundle_file, PLACEHOLDER)
+                if set(self._temporary_inputs(job)) <= {bundle_file}:
+                    steps[job] = self._compile_step(group)
+        return steps
+
+    def _replaceable_bundle(self, job: Job) -> str | None:
+        """The file of GPU code that a host compile embeds, if a placeholder can stand for it."""
         embedded = (word[len(_EMBEDDING_OPTION) :] for word in job.words if word.startswith(_EMBEDDING_OPTION))
         bundle_file = job.value("-fcuda-include-gpubinary") or next(embedded, None)
-        if bundle_file in self._temporary_inputs(job) and "-emit-obj" in job.words and not job.has(*_READS_THE_BUNDLE):
-            bundle, messages = read(bundle_file), (self.stdout, self.stderr)
-            write(bundle_file, PLACEHOLDER)
-            self._compile([job])
-            if whole := embed_bundle(read(job.output), bundle):
-                write(job.output, whole)
-                return
-            write(bundle_file, bundle)
-            self.stdout, self.stderr = messages
-        self._compile([job])
+        is_replaceable = bundle_file in self._made and "-emit-obj" in job.words and not job.has(*_READS_THE_BUNDLE)
+        return bundle_file if is_replaceable else None
 
-    def _compile(self, jobs: list[Job]) -> None:
+    def _compile_around_placeholder(self, job: Job, bundle_file: str, step: Step | None) -> None:
+        """One host compile then serves every list of targets."""
+        bundle, messages = read(bundle_file), (self.stdout, self.stderr)
+        write(bundle_file, PLACEHOLDER)
+        if whole := embed_bundle(self._product(step or self._compile_step([job])), bundle):
+            write(job.output, whole)
+            return
+        write(bundle_file, bundle)
+        self.stdout, self.stderr = messages
+        self._finish(self._compile_step([job]), job.output)
+
+    def _compile_step(self, jobs: list[Job]) -> Step:
         """`jobs` are a frontend and, under the old offload driver, the linker of its target."""
         folder = new_folder(self._scratch)
         frontend, given = jobs[0], self._temporary_inputs(jobs[0])
@@ -87,14 +113,16 @@ class SplitCompile:
             linker = Job([middle if word == jobs[0].output else word for word in jobs[1].words])
             renamed = [frontend.writing_to(middle), linker.writing_to(f"{folder}/product")]
         side = frontend.value("-target-cpu") if "-fcuda-is-device" in frontend.words else "the host"
-        step = Step(renamed, folder, f"{frontend.words[-1]} for {side}", given=given, planned=True)
-        self._finish(step, jobs[-1].output)
+        return Step(renamed, folder, f"{frontend.words[-1]} for {side}", given=given, planned=True)
 
     def _finish(self, step: Step, destination: str) -> None:
+        write(destination, self._product(step))
+
+    def _product(self, step: Step) -> bytes:
         output = self._cache.run(step)
-        write(destination, output.files[""])
         self.stdout += output.stdout
         self.stderr += output.stderr
+        return output.files[""]
 
     def _run_uncached(self, job: Job, *, only_for_amd_gpus: bool) -> None:
         words, env = job.words, {**os.environ, "TMPDIR": self._scratch}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from collections.abc import Iterable
 
 from command_line import FORMAT, moving_root, to_portable
 from entries import Output
@@ -70,6 +71,10 @@ class Step:
     def collect(self, stdout: bytes, stderr: bytes) -> Output:
         """The output, once the jobs have run. The observer adds any other files that they wrote."""
         return Output({"": read(self.product)} if self.product else {}, stdout, stderr)
+
+    def owns(self, paths: Iterable[str]) -> bool:
+        """Whether these are no more than its product and its depfile, which no other step of the command writes."""
+        return set(paths) <= {"", self.jobs[0].value("-dependency-file")}
 
     def report(self, event: str, reason: str = "") -> None:
         """Only compiles count as a build's hits and misses, so the events of other steps have names of their own."""

@@ -67,7 +67,7 @@ class Remote:
         return self._ccache(key, {})
 
     def put(self, key: str, value: bytes) -> None:
-        path = f"{self._scratch}/value"
+        path = f"{new_folder(self._scratch)}/value"
         write(path, value)
         self._ccache(key, {"CCACHE_RECACHE": "1", "ROCM_MATRIX_VALUE": path})
 
@@ -111,18 +111,23 @@ def _load(cache: str, key: str) -> bytes | None:
 def _save(cache: str, key: str, sealed: bytes) -> None:
     path = _path(cache, key)
     folder, draft = os.path.dirname(path), f"{path}.{os.urandom(8).hex()}"
-    usual = os.umask(0)
-    try:
-        os.umask(int(os.environ.get("CCACHE_UMASK") or f"{usual:o}", 8))  # images may have different users
-        os.makedirs(folder, exist_ok=True)
-        write(draft, sealed)
-    finally:
-        os.umask(usual)
+    for each in (cache, folder):
+        with suppress(FileExistsError):
+            os.makedirs(each)
+            _share(each, 0o777)
+    write(draft, sealed)
+    _share(draft, 0o666)
     # Listing a folder is slow, so it is done about once for each twentieth of its share that is written.
     share = _size_limit() / _SUBFOLDERS
     os.replace(draft, path)
     if share and random.random() < len(sealed) * _TRIMS_FOR_EACH_FILL / share:
         _trim(folder, share)
+
+
+def _share(path: str, mode: int) -> None:
+    """Images may have different users. The process's own umask stays, since another thread may start a compiler."""
+    if umask := os.environ.get("CCACHE_UMASK"):
+        os.chmod(path, mode & ~int(umask, 8))
 
 
 def _size_limit() -> float:

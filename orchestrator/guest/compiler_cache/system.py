@@ -25,6 +25,10 @@ class NotRepeatable(Exception):
     """The command needs something that only the client has, so what a worker made of it is void."""
 
 
+class MustRunInTurn(Exception):
+    """A step wrote a file that the steps beside it may write too."""
+
+
 def digest(*parts: object) -> str:
     """The parts are strings, numbers, bytes, and lists or tuples of them."""
     return digest_bytes(ascii(parts).encode())

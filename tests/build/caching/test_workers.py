@@ -88,3 +88,33 @@ def test_a_hit_renews_all_that_it_needed_and_no_program_is_in_the_cache(project)
     )
     project.cached(project.command(), {"ROCM_MATRIX_TOOLCHAIN": "the same packages in a new image"})
     assert set(project.all_events) == {"plan-hit-files", "bundle-hit-files", "hit-files"}
+
+
+# The source includes a pipe that nobody writes to, so each pass that has started stays.
+COUNT_PASSES = """
+passes() {
+    grep -las -e '-cc[1]' /proc/[0-9]*/cmdline | sed 's/cmdline$/comm/' | xargs -r grep -ls clang | wc -l
+}
+mkfifo gate; mkdir out; "$@" &
+until [ "$(passes)" -ge "$ROCM_MATRIX_SLOTS" ]; do sleep 0.05; done
+sleep 0.5; passes; kill $!
+until [ "$(passes)" = 0 ]; do sleep 0.05; done
+"""
+
+
+@pytest.mark.parametrize("slots", ["1", "2", "3"])
+def test_the_targets_and_the_host_of_one_file_run_side_by_side_on_as_many_slots_as_are_free(project, slots):
+    project.write("k.hip", kernel(before='#include "gate"'))
+    project.write("count.sh", COUNT_PASSES)
+    script = f"timeout 60 sh count.sh {project.launcher} {project.command(targets='gfx1100 gfx906')}"
+    done = project.shell(script, project.environment() | {"ROCM_MATRIX_SLOTS": slots})
+    assert (done.exit_code, done.output.strip()) == (0, slots)
+
+
+def test_passes_that_write_the_same_file_leave_what_the_last_one_wrote(project):
+    project.write(
+        "k.hip", kernel(before="#ifdef __HIP_DEVICE_COMPILE__\n#warning device\n#else\n#warning host\n#endif")
+    )
+    command = project.command("-Xclang -serialize-diagnostic-file -Xclang out/messages", targets="gfx1100 gfx906")
+    assert project.check(command) == (0, 3)
+    assert project.check(command) == (3, 0)
