@@ -6,7 +6,7 @@
 #pragma once
 
 #include <dlfcn.h>
-#include <pthread.h>
+#include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -86,8 +86,6 @@ inline bool has_room() {
 }
 
 [[noreturn]] inline void work(const std::vector<Shape>& shapes) {
-    // An older ggml forks to start a debugger, and where there is none the child goes on to abort too.
-    pthread_atfork(nullptr, nullptr, [] { catching = false; });
     const Device* device = nullptr;
     for (int caught = 0; progress->next < shapes.size(); progress->next++) {
         if (caught && !device && (progress->any_ran ? !has_room() : caught >= MOST_CAUGHT)) break;
@@ -134,7 +132,16 @@ inline int run(const std::vector<Shape>& shapes) {
 
 } // namespace sweep
 
-// These two take the places of the libraries' own.
+// These three take the places of the libraries' own.
+
+// Before it aborts, an older ggml forks to start a debugger. Copying so large a process takes longer than the shape.
+extern "C" __attribute__((noinline)) pid_t fork() noexcept {
+    if (sweep::catching && sweep::is_ggml(__builtin_return_address(0))) {
+        errno = EAGAIN;
+        return -1;
+    }
+    return api::lookup<pid_t()>(__func__, RTLD_NEXT)();
+}
 
 // ROCm's libraries may abort while they hold a lock, so only ggml's aborts are caught.
 extern "C" __attribute__((noinline)) void abort() noexcept {
