@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from orchestrator.core.errors import MachineError
 from orchestrator.engines.protocol import Workspace
 
 _TIMEOUT = 600
+_LOADERS = 3  # side by side, since each binary has all of ROCm relocated for it
 # The binaries' run paths name the build folder, which is gone, so their own folders stand in.
 # An extension module gets symbols from its interpreter; they would crowd out the real ones.
 _SCRIPT = r"""
@@ -60,6 +62,16 @@ def ask_loader(
     if not names:
         return LoaderReport()
     own_folders = ":".join(dict.fromkeys(str(PurePosixPath(folder, name).parent) for name in beside))
+    size = -(-len(names) // _LOADERS)
+    shares = [names[start : start + size] for start in range(0, len(names), size)]
+    with ThreadPoolExecutor(_LOADERS) as pool:
+        reports = list(pool.map(lambda share: _ask(workspace, folder, share, own_folders, env), shares))
+    return LoaderReport(tuple(each for report in reports for each in report.loadings), reports[0].runtime)
+
+
+def _ask(
+    workspace: Workspace, folder: str, names: Sequence[str], own_folders: str, env: Mapping[str, str]
+) -> LoaderReport:
     lent = audit_facts().interpreter_symbols.pattern
     command = ["sh", "-c", _SCRIPT, "sh", own_folders, lent, *(f"{folder}/{name}" for name in names)]
     lines: list[str] = []

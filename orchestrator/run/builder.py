@@ -88,8 +88,8 @@ class Builder:
 
     def _configure(self, log: LineSink) -> Completed:
         if self._recipe.configure:
-            # Configuring keeps only one core busy, so the launcher's programs are compiled meanwhile.
-            start = "sh tools/launcher/make-programs.sh >/dev/null 2>&1 & exec sh tools/configure.sh"
+            # Configuring keeps only one core busy, so the launcher gets ready meanwhile.
+            start = "sh tools/launcher/get-ready.sh >/dev/null 2>&1 & exec sh tools/configure.sh"
             return self._run(["sh", "-c", start], log)
         configured = False
 

@@ -1,5 +1,6 @@
 """Compiling the smoke program in a workspace that holds a build's artifacts, and the command that runs it."""
 
+import shutil
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -48,9 +49,11 @@ def compile_program(
     """Link the program with this build's ggml. Builds with the same headers share its object file."""
     toolchain = programs.toolchain
     compiler = toolchain.clang if backend == "hip" and toolchain.clang else "c++"
-    workspace.put(GUEST / "smoke", SOURCES)
-    for mode in ("gpu", "cpu", "trace"):
-        workspace.write(f"{SOURCES}/{mode}.shapes", shape_file(shapes_of(mode)))
+    with programs.home.scratch() as scratch:
+        sources = shutil.copytree(GUEST / "smoke", scratch / SOURCES)
+        for mode in ("gpu", "cpu", "trace"):
+            (sources / f"{mode}.shapes").write_text(shape_file(shapes_of(mode)), encoding="utf-8")
+        workspace.put(sources, SOURCES)
     files = files_folder(workspace)
     if ggml.objects:
         # From an archive the linker takes only what it needs, and so leaves out a Makefile's other programs.

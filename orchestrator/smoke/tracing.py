@@ -3,6 +3,7 @@
 import time
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from orchestrator.audit.checks.bundled import bundled_copies, rocblas_targets
@@ -67,16 +68,18 @@ class Tracer:
         # Of the cell's variables only an override, without which the runtime may not know the card. Any other
         # variable that breaks the runtime is the configuration's fault.
         overrides = {name: value for name, value in pose.env.items() if name.startswith(OVERRIDE)}
-        canary = self.null_gpu.run_canary(machine | overrides | self._bundled_runtime(), len(pose.cards))
-        if not canary.ok:
+        canary_env, env = machine | overrides | self._bundled_runtime(), {**machine, **pose.env}
+        workspace, launcher = self.null_gpu.workspace, self.null_gpu.launcher(env)
+        device = Device("null-gpu", pose.name, workspace, self.log, env, launcher, self.timeout)
+        with ThreadPoolExecutor(1) as meanwhile:
+            running = meanwhile.submit(self.null_gpu.run_canary, canary_env, len(pose.cards))
+            obstacles = [suite.prepare(device) for suite in self.suites]
+        if not (canary := running.result()).ok:
             message = f"The ROCm runtime does not start on the null GPU as {pose.name}, even with no project."
             fix = "Check that this ROCm release supports the GPU. If it does, report it to rocm-matrix."
             return self._nothing(pose), [untraced(message, evidence(canary.output), fix=fix)]
 
-        env = {**machine, **pose.env}
-        workspace, launcher = self.null_gpu.workspace, self.null_gpu.launcher(env)
-        device = Device("null-gpu", pose.name, workspace, self.log, env, launcher, self.timeout)
-        recordings, findings = self._record(device)
+        recordings, findings = self._record(device, obstacles)
         built = [kernels_for(gpu, self.inventory) for gpu in pose.seen_as]
         cases = [judge_case(recording, pose, built) for recording in recordings]
         findings += _idle_tests([each for each in recordings if each.op == OWN_TEST], pose)
@@ -89,10 +92,11 @@ class Tracer:
         copies = [each for each in bundled_copies(self.inventory, "amdhip64") if each.loadable]
         return {"LD_PRELOAD": str(files_folder(self.null_gpu.workspace) / copies[0].path)} if copies else {}
 
-    def _record(self, device: Device) -> tuple[list[Recording], list[Finding]]:
+    def _record(self, device: Device, obstacles: Sequence[Finding | None]) -> tuple[list[Recording], list[Finding]]:
+        """`obstacles` has, for each suite, why it could not be prepared."""
         recordings, findings = list[Recording](), list[Finding]()
-        for suite in self.suites:
-            if unprepared := suite.prepare(device):
+        for suite, unprepared in zip(self.suites, obstacles, strict=True):
+            if unprepared:
                 findings.append(unprepared.model_copy(update={"missing": "trace", "severity": Severity.ERROR}))
             else:
                 started = time.monotonic()

@@ -1,17 +1,18 @@
 """A Python package's sdist or wheel, from the index that pip would use. Its setup.py is not run."""
 
+from __future__ import annotations
+
 import configparser
 import os
 import platform
 import sys
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
-import pypi_simple
 from packaging.utils import InvalidName, InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
-from pypi_simple import DistributionPackage
 
 from orchestrator.core.cell import Source
 from orchestrator.core.errors import BadInput, MachineError
@@ -22,6 +23,9 @@ from orchestrator.sources.context import Context, not_found, unknown_ref
 from orchestrator.sources.download import TIMEOUT, Missing, download, http_errors
 from orchestrator.sources.release import fetch_files, files_of
 from orchestrator.sources.urls import public_url, with_credentials
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
 
 
 def pin(context: Context, source: Source, ref: str | None) -> SourcePin:
@@ -110,6 +114,8 @@ def _version(text: str | None) -> Version | None:
 
 def _files(context: Context, source: Source) -> dict[Version, DistributionPackage]:
     """Return one file for each version, oldest first. Wheels for several Pythons hold the same GPU code."""
+    import pypi_simple  # a quarter of the tool's start-up time, which a pinned ref does not need
+
     name, index = source.location, _index() or pypi_simple.PYPI_SIMPLE_ENDPOINT
     shown = public_url(index)
 

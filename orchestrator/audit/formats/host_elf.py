@@ -48,7 +48,7 @@ class ElfHeaders(NamedTuple):
 def read_headers(path: Path) -> ElfHeaders:
     """A file that is not ELF, or is damaged, is of the kind "other". Reporting damage is left to the audit."""
     with suppress(Damaged), path.open("rb") as file, open_elf(region := Region.of(file)) as elf:
-        return _headers(elf, _sections(elf, region))
+        return _headers(elf, [] if _is_object_without_device_code(elf, region) else _sections(elf, region))
     return ElfHeaders()
 
 
@@ -103,6 +103,15 @@ def defined_symbols(path: Path, names: Collection[str]) -> set[str]:
 
 def _sections(elf: ELFFile, region: Region) -> _Sections:
     return [(section, section_region(region, section)) for section in elf.iter_sections()]
+
+
+def _is_object_without_device_code(elf: ELFFile, region: Region) -> bool:
+    """A C++ object has a section for each inline function, so searching their names is far quicker than parsing."""
+    if elf["e_type"] != "ET_REL":
+        return False
+    names = section_region(region, elf.get_section(elf.get_shstrndx()))
+    text = names.peek(_MAX_NAMES)
+    return len(text) == names.size and not any(name.encode() in text for name in _DEVICE_SECTIONS)
 
 
 def _headers(elf: ELFFile, sections: _Sections) -> ElfHeaders:

@@ -15,6 +15,8 @@ from orchestrator.core.digest import walk_files
 EPOCH = 315_705_600
 """The time of every file in a reproducible archive: January 1980, which a zip file can hold too."""
 
+_BUFFER = 1 << 18
+
 Opener = Callable[[Path], AbstractContextManager[IO[bytes]]]
 """Opens each file just before it is packed."""
 
@@ -25,7 +27,8 @@ def _open(path: Path) -> IO[bytes]:
 
 def write_tar(folder: Path, stream: IO[bytes], top: str = "", opener: Opener = _open) -> None:
     """Write a tar stream that depends only on the names, bytes, executable bits and links of the folder's files."""
-    with tarfile.open(fileobj=stream, mode="w|", format=tarfile.GNU_FORMAT, copybufsize=1 << 20) as tar:  # type: ignore[call-overload]
+    buffers = {"bufsize": _BUFFER, "copybufsize": _BUFFER}
+    with tarfile.open(fileobj=stream, mode="w|", format=tarfile.GNU_FORMAT, **buffers) as tar:  # type: ignore[call-overload]
         if top:
             tar.addfile(_member(PurePosixPath(top), tarfile.DIRTYPE, 0o755))
         for path in sorted(folder.rglob("*")):

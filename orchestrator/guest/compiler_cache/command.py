@@ -13,7 +13,7 @@ from events import report
 from job import Job
 from split_compile import DEVICE_LINKER, SplitCompile
 from step import Step
-from system import JobFailed, NotRepeatable, discard, new_folder
+from system import JobFailed, NotRepeatable, discard, new_name
 
 
 class Answer(NamedTuple):
@@ -27,7 +27,9 @@ def answer(words: list[str]) -> Answer | None:
     is_link = words[0] == os.environ.get(DEVICE_LINKER)
     if not shutil.which(words[0]) or not (is_link or _makes_one_object(Job(words))):
         return None
-    scratch = new_folder(os.path.abspath(os.environ["ROCM_MATRIX_TMP"]))
+    temporary = os.path.abspath(os.environ["ROCM_MATRIX_TMP"])
+    os.makedirs(temporary, exist_ok=True)  # GCC looks at it, so it is among a step's inputs
+    scratch = new_name(temporary)
     try:
         return _link(Job(words), scratch) if is_link else _compile(Job(with_relative_paths(words)), scratch)
     except NotRepeatable as reason:
@@ -35,7 +37,8 @@ def answer(words: list[str]) -> Answer | None:
         report("untouched", f"{Job(words).output}: {reason}")
         return None
     finally:
-        shutil.rmtree(scratch)
+        if os.path.exists(scratch):
+            shutil.rmtree(scratch)
 
 
 def _makes_one_object(command: Job) -> bool:
@@ -70,7 +73,7 @@ def _compile_split(plan: Plan, cache: Cache, scratch: str) -> Answer | None:
 
 def _compile_whole(command: Job, cache: Cache, scratch: str) -> Answer | None:
     try:
-        output = cache.run(Step([command], new_folder(scratch), command.output, planned=False))
+        output = cache.run(Step([command], new_name(scratch), command.output, planned=False))
     except JobFailed as failure:
         # A crash may come from the worker's resource limits, which can differ from the client's.
         return Answer(1, failure.stdout, failure.stderr) if failure.exit_code == 1 else None

@@ -17,7 +17,7 @@ from command_line import with_unit_id
 from entries import Output
 from job import Job
 from step import Step
-from system import JobFailed, is_binary, new_folder
+from system import JobFailed, is_binary, new_name
 
 _BANNER = ("Target: ", "Thread model: ", "InstalledDir: ", "Build config: ", "Configuration file: ", " (in-process)")
 _HIP_SIGNS = ("-xhip", "--offload-arch", "--cuda-gpu-arch", "--amdgpu-target", "@")
@@ -42,7 +42,7 @@ def find_plan(command: Job, cache: Cache, scratch: str) -> Plan | None:
     words, macros = _set_macros_aside(words)
     question = Job([words[0], "-###", *words[1:]])
     try:
-        stored = cache.run(_AskDriver(question, new_folder(scratch), command.output))
+        stored = cache.run(_AskDriver(question, new_name(scratch), command.output))
     except JobFailed:
         return None
     planned, warnings = marshal.loads(stored.files[""])

@@ -6,6 +6,8 @@ import os
 import stat
 import time
 from contextlib import suppress
+from itertools import filterfalse
+from typing import NamedTuple, Tuple
 
 from command_line import from_portable, to_portable
 from entries import Inputs
@@ -21,8 +23,23 @@ _SETTLED_NS = 2_000_000_000  # a file younger than this could change again and k
 _WORTH_STORING = 1 << 20  # bytes, from which hashing a file takes longer than looking its digest up
 _PROCESSOR_FIELDS = (b"vendor_id", b"cpu family", b"model", b"cache size", b"flags", b"Features", b"CPU ")
 
-_digests: dict[tuple[int, ...], str] = {}
-"""The digest of each file that this worker has read, by its device, inode, size and times."""
+Version = Tuple[int, ...]
+"""A file's device, inode, size and times, which change with its content. A folder's change with its names."""
+
+
+class _Fact(NamedTuple):
+    """What a use of a path found."""
+
+    state: str
+    identities: tuple[object, ...] = ()
+    witness: str = ""
+    """The file itself or, for one that is missing, its folder."""
+    version: Version | None = None
+    """The fact holds for as long as the witness has this version. None if that would prove nothing."""
+
+
+_facts: dict[str, _Fact] = {}
+"""What this worker has learnt, by use. Most files are read, and most headers looked for, by many compiles."""
 
 
 class Files:
@@ -32,20 +49,22 @@ class Files:
         self._storage = storage
         self._states: dict[str, str] = {}
         self._identities: dict[str, tuple[object, ...]] = {}
+        self._versions: dict[str, Version] = {}
 
     def forget(self) -> None:
         self._states.clear()
         self._identities.clear()
+        self._versions.clear()
 
     def state(self, use: str) -> str:
         """Fingerprint what this use of a path would find now."""
         state = self._states.get(use)
         if state is None:
-            try:
-                state = self._look(use, use[0], from_portable(use[1:]))
-            except OSError as error:
-                state = f"error {error.errno}"
-            self._states[use] = state
+            fact = _facts.get(use)
+            if not fact or (self._versions.get(fact.witness) or self._version(fact.witness)) != fact.version:
+                fact = self._learn(use)
+            state = self._states[use] = fact.state
+            self._identities[use] = fact.identities
         return state
 
     def hold(self, inputs: Inputs, aliases: str) -> bool:
@@ -54,55 +73,64 @@ class Files:
 
     def aliases(self, inputs: Inputs) -> str:
         """Which of the paths are one file. `#pragma once` goes by the inode in clang, and by text and date in GCC."""
-        for use, _ in inputs:
-            if use not in self._states:
-                self.state(use)
+        uses = [use for use, _ in inputs]
+        for use in filterfalse(self._states.__contains__, uses):
+            self.state(use)
         first: dict[object, int] = {}
         pairs = [
             (index, kind, first[identity])
-            for index, (use, _) in enumerate(inputs)
-            for kind, identity in enumerate(self._identities.get(use, ()))
+            for index, identities in enumerate(map(self._identities.__getitem__, uses))
+            if identities
+            for kind, identity in enumerate(identities)
             if first.setdefault(identity, index) != index
         ]
         return digest(pairs)
 
-    def _look(self, use: str, how: str, path: str) -> str:
+    def _version(self, path: str) -> Version:
+        try:
+            version = self._versions[path] = _version_of(os.stat(path))
+        except OSError:
+            return ()
+        return version
+
+    def _learn(self, use: str) -> _Fact:
+        how, path = use[0], from_portable(use[1:])
+        try:
+            fact = self._look(how, path)
+        except OSError as error:
+            state = f"error {error.errno}"
+            fact = _absence(path) if state == MISSING and how in (READ, STAT, LINK) else _Fact(state)
+        if fact.version:
+            _facts[use] = fact
+        return fact
+
+    def _look(self, how: str, path: str) -> _Fact:
         if how == CPU:
             lines = read("/proc/cpuinfo").splitlines()
-            return digest(sorted({line for line in lines if line.startswith(_PROCESSOR_FIELDS)}))
+            return _Fact(digest(sorted({line for line in lines if line.startswith(_PROCESSOR_FIELDS)})))
         if how == LIST:
-            return digest(sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in os.scandir(path)))
+            return _Fact(digest(sorted((each.name, each.is_dir(follow_symlinks=False)) for each in os.scandir(path))))
         if how == _FIRST_LINES:
             path, _, count = path.rpartition(":")
-            return digest(read(path).splitlines()[: int(count)])
+            return _Fact(digest(read(path).splitlines()[: int(count)]))
         if how == PROGRAM:  # a program finds its other files from where it really lies
-            return to_portable(os.path.realpath(path))
+            return _Fact(to_portable(os.path.realpath(path)))
         status = os.lstat(path) if how == LINK else os.stat(path)
         mode, inode = status.st_mode, (status.st_dev, status.st_ino)
         if stat.S_ISLNK(mode):
-            return f"link {os.readlink(path)}"
+            return _Fact(f"link {os.readlink(path)}")
         if stat.S_ISDIR(mode):
-            self._identities[use] = (inode,)
-            return FOLDER
+            return _Fact(FOLDER, (inode,))
         if not stat.S_ISREG(mode):
-            return SPECIAL
+            return _Fact(SPECIAL)
         if how != READ:
-            self._identities[use] = (inode,)
-            return f"file {mode & 0o500:o} {status.st_size}"
-        content = self._digest(path, status)
-        self._identities[use] = (inode, (content, int(status.st_mtime)))
-        return f"file {mode & 0o500:o} {content}"
+            return _Fact(f"file {mode & 0o500:o} {status.st_size}", (inode,))
+        version = _settled_version(status)
+        is_worth_storing = status.st_size >= _WORTH_STORING
+        content = self._stored_digest(path, version[1:]) if version and is_worth_storing else digest_file(path)
+        return _Fact(f"file {mode & 0o500:o} {content}", (inode, (content, int(status.st_mtime))), path, version)
 
-    def _digest(self, path: str, status: os.stat_result) -> str:
-        version = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
-        if version not in _digests:
-            if time.time_ns() - status.st_ctime_ns < _SETTLED_NS or not status.st_size:
-                return digest_file(path)
-            is_large = status.st_size >= _WORTH_STORING
-            _digests[version] = self._stored_digest(path, version[1:]) if is_large else digest_file(path)
-        return _digests[version]
-
-    def _stored_digest(self, path: str, version: tuple[int, ...]) -> str:
+    def _stored_digest(self, path: str, version: Version) -> str:
         """Spare each build from reading the whole compiler. Images have different files at the same paths."""
         key = digest("digest", os.environ.get("ROCM_MATRIX_TOOLCHAIN"), os.path.abspath(path), version)
         if stored := self._storage.get(key):
@@ -111,6 +139,25 @@ class Files:
         with suppress(OSError):
             self._storage.put(key, content.encode())
         return content
+
+
+def _version_of(status: os.stat_result) -> Version:
+    return status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns
+
+
+def _settled_version(status: os.stat_result) -> Version | None:
+    """None if it could change and keep its version. So can all in /proc and /sys, which has no size."""
+    return _version_of(status) if status.st_size and time.time_ns() - status.st_ctime_ns >= _SETTLED_NS else None
+
+
+def _absence(path: str) -> _Fact:
+    """One look at a folder then shows that the hundreds of headers that were not in it are still missing."""
+    folder = os.path.dirname(path) or "."
+    with suppress(OSError):
+        version = _settled_version(os.stat(folder))
+        if not os.path.lexists(path):  # a link that leads nowhere can come to life with no change to its folder
+            return _Fact(MISSING, (), folder, version)
+    return _Fact(MISSING)
 
 
 def stamp(status: os.stat_result) -> str:

@@ -12,12 +12,13 @@ class Job:
 
     def __init__(self, words: list[str]) -> None:
         self.words = words
+        self._text = "\0".join(["", *words])  # a frontend has hundreds of words, and is asked dozens of questions
 
     def value(self, option: str) -> str | None:
         return self.words[self.words.index(option) + 1] if option in self.words[:-1] else None
 
     def has(self, *prefixes: str) -> bool:
-        return any(word.startswith(prefixes) for word in self.words)
+        return any(f"\0{prefix}" in self._text for prefix in prefixes)
 
     def without(self, *options: str) -> Job:
         """A copy that lacks these options, each of which takes a value."""

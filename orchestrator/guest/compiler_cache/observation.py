@@ -40,6 +40,7 @@ class ObservedRun:
     """Commands that run under observe.c, one after another, with one log and one file for each stream."""
 
     def __init__(self, step: Step, scratch: str) -> None:
+        step.lay_out()
         folder = new_folder(scratch)
         self._log, self.stdout, self.stderr = (f"{folder}/{name}" for name in ("log", "stdout", "stderr"))
         self._environment = step.environment

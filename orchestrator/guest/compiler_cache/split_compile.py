@@ -8,7 +8,7 @@ from cache import Cache
 from host_object import PLACEHOLDER, embed_bundle
 from job import Job
 from step import Step
-from system import HERE, JobFailed, new_folder, read, run, write
+from system import HERE, JobFailed, new_name, read, run, write
 
 DEVICE_LINKER = "ROCM_MATRIX_DEVICE_LINKER"
 """The variable that names the real linker for ld.lld in this folder."""
@@ -26,6 +26,8 @@ class SplitCompile:
         self._cache = cache
         self._made: list[str] = []
         """The temporary files that the jobs hand to one another."""
+        self._unwritten: dict[str, bytes] = {}
+        """Those that steps made. They go to disk only for a job that really runs."""
 
     def run(self, jobs: list[Job]) -> None:
         """Raises JobFailed. The messages of the jobs before that one are kept."""
@@ -45,22 +47,15 @@ class SplitCompile:
             elif bundle_file := self._replaceable_bundle(job):
                 self._compile_around_placeholder(job, bundle_file, ahead.get(job))
             else:
-                self._finish(ahead.get(job) or self._compile_step(group), group[-1].output)
+                self._finish(ahead.get(job) or self._compile_step(group, self._given(job)), group[-1].output)
 
     def link(self, linker: Job) -> None:
         """The new offload driver generates code here, in a linker that clang-linker-wrapper starts for each target."""
-        folder = new_folder(self._scratch)
-        given = tuple(word for word in linker.without("-o").words if word.startswith(f"{os.environ['TMPDIR']}/"))
+        folder, temporary = new_name(self._scratch), f"{os.environ['TMPDIR']}/"
+        given = {word: read(word) for word in linker.without("-o").words if word.startswith(temporary)}
         target = next((word.rpartition("=")[2] for word in linker.words if "mcpu=" in word), "")
         step = Step([linker.writing_to(f"{folder}/product")], folder, target, planned=True, kind="link", given=given)
         self._finish(step, linker.output)
-
-    def _bundle(self, job: Job) -> None:
-        folder, given = new_folder(self._scratch), self._temporary_inputs(job)
-        step = Step(
-            [job.writing_to(f"{folder}/product")], folder, job.program, planned=True, kind="bundle", given=given
-        )
-        self._finish(step, job.output)
 
     def _grouped(self, jobs: list[Job]) -> list[list[Job]]:
         """Each job by itself, but a frontend goes with the linker of its target."""
@@ -69,7 +64,7 @@ class SplitCompile:
             job = waiting.pop(0)
             if "-fcuda-is-device" in job.words and any(other.value("-dependency-file") for other in waiting):
                 job = job.without("-dependency-file")  # a later pass overwrites it
-            is_linked = waiting and "lld" in waiting[0].program and self._temporary_inputs(waiting[0]) == (job.output,)
+            is_linked = waiting and "lld" in waiting[0].program and self._temporary_inputs(waiting[0]) == [job.output]
             groups.append([job, waiting.pop(0)] if job.is_frontend and is_linked else [job])
         return groups
 
@@ -79,11 +74,17 @@ class SplitCompile:
         for group in groups:
             if (job := group[0]).is_frontend:
                 bundle_file = self._replaceable_bundle(job)
-                if bundle_file:
-                    write(bundle_file, PLACEHOLDER)
-                if set(self._temporary_inputs(job)) <= {bundle_file}:
-                    steps[job] = self._compile_step(group)
+                given = {bundle_file: PLACEHOLDER} if bundle_file else {}
+                if self._temporary_inputs(job) == list(given):
+                    steps[job] = self._compile_step(group, given)
         return steps
+
+    def _bundle(self, job: Job) -> None:
+        folder, given = new_name(self._scratch), self._given(job)
+        step = Step(
+            [job.writing_to(f"{folder}/product")], folder, job.program, planned=True, kind="bundle", given=given
+        )
+        self._finish(step, job.output)
 
     def _replaceable_bundle(self, job: Job) -> str | None:
         """The file of GPU code that a host compile embeds, if a placeholder can stand for it."""
@@ -94,19 +95,17 @@ class SplitCompile:
 
     def _compile_around_placeholder(self, job: Job, bundle_file: str, step: Step | None) -> None:
         """One host compile then serves every list of targets."""
-        bundle, messages = read(bundle_file), (self.stdout, self.stderr)
-        write(bundle_file, PLACEHOLDER)
-        if whole := embed_bundle(self._product(step or self._compile_step([job])), bundle):
-            write(job.output, whole)
-            return
-        write(bundle_file, bundle)
-        self.stdout, self.stderr = messages
-        self._finish(self._compile_step([job]), job.output)
+        given, messages = self._given(job), (self.stdout, self.stderr)
+        host = self._product(step or self._compile_step([job], {**given, bundle_file: PLACEHOLDER}))
+        if whole := embed_bundle(host, given[bundle_file]):
+            self._keep(job.output, whole)
+        else:
+            self.stdout, self.stderr = messages
+            self._finish(self._compile_step([job], given), job.output)
 
-    def _compile_step(self, jobs: list[Job]) -> Step:
+    def _compile_step(self, jobs: list[Job], given: dict[str, bytes]) -> Step:
         """`jobs` are a frontend and, under the old offload driver, the linker of its target."""
-        folder = new_folder(self._scratch)
-        frontend, given = jobs[0], self._temporary_inputs(jobs[0])
+        folder, frontend = new_name(self._scratch), jobs[0]
         renamed = [frontend.writing_to(f"{folder}/product")]
         if len(jobs) > 1:
             middle = f"{folder}/object"
@@ -116,7 +115,7 @@ class SplitCompile:
         return Step(renamed, folder, f"{frontend.words[-1]} for {side}", given=given, planned=True)
 
     def _finish(self, step: Step, destination: str) -> None:
-        write(destination, self._product(step))
+        self._keep(destination, self._product(step))
 
     def _product(self, step: Step) -> bytes:
         output = self._cache.run(step)
@@ -124,7 +123,16 @@ class SplitCompile:
         self.stderr += output.stderr
         return output.files[""]
 
+    def _keep(self, path: str, content: bytes) -> None:
+        if path in self._made:
+            self._unwritten[path] = content
+        else:
+            write(path, content)
+
     def _run_uncached(self, job: Job, *, only_for_amd_gpus: bool) -> None:
+        os.makedirs(self._scratch, exist_ok=True)
+        for path, content in self._unwritten.items():
+            write(path, content)
         words, env = job.words, {**os.environ, "TMPDIR": self._scratch}
         linker = os.path.join(os.path.dirname(words[0]), "ld.lld")
         chooses_linker = any("ld-path" in word or "use-ld" in word for word in words)
@@ -139,9 +147,13 @@ class SplitCompile:
         self.stdout += done.stdout
         self.stderr += done.stderr
 
-    def _temporary_inputs(self, job: Job) -> tuple[str, ...]:
+    def _given(self, job: Job) -> dict[str, bytes]:
+        unwritten = self._unwritten
+        return {path: unwritten[path] if path in unwritten else read(path) for path in self._temporary_inputs(job)}
+
+    def _temporary_inputs(self, job: Job) -> list[str]:
         text = "\0".join(job.words)
-        return tuple(path for path in self._made if path != job.output and path in text)
+        return [path for path in self._made if path != job.output and path in text]
 
 
 def _passes_options(wrapper: Job) -> bool:

@@ -11,7 +11,7 @@ from command_line import FORMAT, moving_root, to_portable
 from entries import Output
 from events import report
 from job import Job
-from system import digest, digest_file, is_binary, read
+from system import digest, digest_bytes, is_binary, read, write
 
 # A step's environment holds only what its key holds, so no variable can act unseen. The driver has turned its own
 # variables into options by the time that clang or lld runs.
@@ -40,7 +40,7 @@ class Step:
         *,
         planned: bool,
         kind: str = "compile",
-        given: tuple[str, ...] = (),
+        given: dict[str, bytes] | None = None,
         in_this_folder: bool = False,
     ) -> None:
         """The jobs keep their temporary files in `folder`. `given` are those that other jobs made for them.
@@ -50,7 +50,7 @@ class Step:
         """
         self.jobs = jobs
         self.folder = folder
-        self.given = given
+        self.given = given or {}
         self.label = label
         self.kind = kind
         self.product = jobs[-1].output if planned else None
@@ -61,12 +61,19 @@ class Step:
         self.environment = {**keyed, **marker, "TMPDIR": folder, "CCACHE_DISABLE": "1"}
 
         first, self.macros = jobs[0].split_macros() if planned else (jobs[0], ())
-        words = _keyed_words([first, *jobs[1:]], folder, given)
+        words = _keyed_words([first, *jobs[1:]], folder, self.given)
         in_this_folder |= first.has(*(_RECORDS_WORKING_FOLDER if planned else _COMMAND_RECORDS_WORKING_FOLDER))
         self.names_root = in_this_folder or moving_root() in "\0".join([words, *self.macros])
         """Whether the key holds the cell's own folder, so that the output may too."""
         place = os.getcwd() if in_this_folder else to_portable(os.getcwd())
         self.key = digest(FORMAT, words, sorted(keyed.items()), place)
+
+    def lay_out(self) -> None:
+        """Put on disk what the jobs need. A hit does without."""
+        os.makedirs(self.folder, exist_ok=True)
+        for path, content in self.given.items():
+            if not os.path.exists(path) or read(path) != content:
+                write(path, content)
 
     def collect(self, stdout: bytes, stderr: bytes) -> Output:
         """The output, once the jobs have run. The observer adds any other files that they wrote."""
@@ -97,12 +104,12 @@ def _variables(jobs: list[Job], *, are_clang_or_lld: bool) -> dict[str, str]:
     return variables
 
 
-def _keyed_words(jobs: list[Job], folder: str, given: tuple[str, ...]) -> str:
+def _keyed_words(jobs: list[Job], folder: str, given: dict[str, bytes]) -> str:
     """The command lines without what is random in them: a temporary file counts by its content and its type."""
     words = [_portable_option(word) if word.startswith(_WORKING_FOLDER) else word for job in jobs for word in job.words]
     text = "\0".join([*words, *(str(len(job.words)) for job in jobs)])
     for path in sorted(given, key=len, reverse=True):
-        text = text.replace(path, digest_file(path) + os.path.splitext(path)[1])
+        text = text.replace(path, digest_bytes(given[path]) + os.path.splitext(path)[1])
     return text.replace(folder, "<temporary>")
 
 

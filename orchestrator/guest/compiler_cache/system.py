@@ -62,8 +62,13 @@ def discard(path: str) -> None:
         os.remove(path)
 
 
+def new_name(parent: str) -> str:
+    """For a temporary folder that a hit has no use for, and so is made later."""
+    return f"{parent}/compile-{os.urandom(8).hex()}"
+
+
 def new_folder(parent: str) -> str:
-    folder = os.path.join(parent, f"compile-{os.urandom(8).hex()}")
+    folder = new_name(parent)
     os.makedirs(folder)
     return folder
 

@@ -1,5 +1,7 @@
 """The audit stage: is the device code there, and do the binaries load?"""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from orchestrator.audit.build import audit_build
 from orchestrator.core.result import Stage
 from orchestrator.run.context import RunContext
@@ -14,9 +16,10 @@ def run(context: RunContext, state: CellState) -> None:
         state.inspection = inspection = Inspection(context, state.cell, build, earlier(state.toolchain))
         verdict = None if context.options.recheck else build.verdict(inspection.key)
         if verdict is None:
-            audit = audit_build(
-                state.cell, inspection.record, build.artifacts, inspection.workspace, inspection.inventory
-            )
+            with ThreadPoolExecutor(1) as meanwhile:  # the engine takes as long to open it as reading takes
+                workspace = meanwhile.submit(lambda: inspection.workspace)
+                inventory = inspection.inventory
+            audit = audit_build(state.cell, inspection.record, build.artifacts, workspace.result(), inventory)
             verdict = Verdict(present=audit.present, findings=audit.findings)
             if is_lasting(verdict.findings):
                 build.keep_verdict(inspection.key, verdict)

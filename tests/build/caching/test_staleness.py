@@ -164,6 +164,19 @@ def test_plan_is_kept_until_something_that_the_driver_read_changes(project):
         assert project.all_events[0] == plan
 
 
+@pytest.mark.parametrize("change", ["new in the image", "new in the project", "link comes to life", "same size"])
+def test_change_to_what_a_worker_has_long_known(project, change):
+    name = f"{project.folder.rpartition('/')[2]}.h"
+    project.write("k.c", f"#include <{name}>")
+    project.write(f"last/{name}", "int value = 1;")
+    assert project.shell(f"mkdir first linked away; ln -s ../away/{name} linked/{name}; sleep 2.1").ok
+    command = "gcc -Ifirst -Ilinked -idirafter last -c k.c -o out/k.o"
+    assert [project.check(command) for _ in range(2)] == [(0, 1), (1, 0)]
+    folders = {"new in the image": "/usr/include", "new in the project": "first", "link comes to life": "away"}
+    assert project.shell(f"echo 'int value = 2;' | head -c 14 > {folders.get(change, 'last')}/{name}").ok
+    assert project.check(command) == (0, 1)
+
+
 def test_new_header_that_is_not_read_is_a_hit(project):
     project.write("k.hip", kernel())
     project.cached(project.command())
