@@ -102,6 +102,7 @@ def main() -> None:
         with suppress(OSError):
             sys.stdout.flush()
         note_written(redirected_output())
+        gc.freeze()  # or Python would go through every imported object once more as it exits
 
 
 def _fail(error: ToolError) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.catalog.hardware import Card
 from orchestrator.core.layout import GUEST
+from orchestrator.core.versions import is_below
 from orchestrator.engines.programs import OUTPUT, Program, Programs
 from orchestrator.engines.protocol import Completed, LineSink, Workspace
 from orchestrator.trace.topology import write_machine
@@ -39,7 +40,10 @@ class NullGpu:
             folder = f"{_FOLDER}/machine-{scratch.name}"
             self.workspace.put(scratch / "machine", folder)
         xnack = {"HSA_XNACK": "1"} if any(card.has("xnack") for card in cards) else {}
-        return {"ROCM_MATRIX_MACHINE": f"{self.workspace.root}/{folder}", **xnack}
+        # An old rocBLAS fills gigabytes with its kernels as it starts, which is quicker in large pages.
+        rocm = self.programs.toolchain.rocm
+        pages = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} if rocm and is_below(rocm, "6") else {}
+        return {"ROCM_MATRIX_MACHINE": f"{self.workspace.root}/{folder}", **xnack, **pages}
 
     def run_canary(self, env: Mapping[str, str], gpus: int) -> Completed:
         """See whether the toolchain's runtime works on the machine that `env` poses as, with no project involved."""

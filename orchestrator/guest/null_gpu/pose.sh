@@ -14,6 +14,4 @@ export LD_PRELOAD="$library ${LD_PRELOAD-}"
 export HSA_ENABLE_SDMA=0
 # Otherwise small buffers share one allocation, and a write to one could not be told from a write to its neighbour.
 export HSA_DISABLE_FRAGMENT_ALLOCATOR=1
-# Starting the runtime and rocBLAS fills gigabytes of fresh memory, which is faster in large pages.
-export GLIBC_TUNABLES="glibc.malloc.hugetlb=1${GLIBC_TUNABLES:+:$GLIBC_TUNABLES}"
 exec "$@"
