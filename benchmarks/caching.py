@@ -60,7 +60,8 @@ ROWS = {
     "fat": Row("small", "Two targets after each alone", "the same, cached whole"),
     "six": Row("small", "{A, B, A+B} x 2 flag values", "a loop of docker build"),
     "many": Row("small", "{A, B, C, A+B+C} x 6 flag settings", "a loop of docker build"),
-    "loop": Row("small", "The same 24 cells", "a loop with plain ccache"),
+    "untraced": Row("small", "The same 24 cells, to the end of the audit", "a loop of docker build"),
+    "loop": Row("small", "The same 24 cells, all stages", "a loop with plain ccache"),
 }
 ROWS_FOR_ANY_PROJECT = {"large", "flip", "miss", "flag", "cold", "again", "fat", "six"}
 MANY = [Variant(targets, on) for on in SIX_SETTINGS for targets in (A, B, C, ABC)]
@@ -123,6 +124,9 @@ class Measurements:
     def many(self) -> tuple[Cost, Cost]:
         return self._many, self._loop_by_hand(MANY)
 
+    def untraced(self) -> tuple[Cost, Cost]:
+        return self._from_cold(*MANY, options=("--until", "audit")), self._loop_by_hand(MANY)
+
     def loop(self) -> tuple[Cost, Cost]:
         return self._many, total([self._benches["small"].with_ccache(cell) for cell in MANY])
 
@@ -130,9 +134,9 @@ class Measurements:
     def _many(self) -> Cost:
         return self._from_cold(*MANY)
 
-    def _from_cold(self, *cells: Variant) -> Cost:
+    def _from_cold(self, *cells: Variant, options: tuple[str, ...] = ()) -> Cost:
         self._benches["small"].empty_cache()
-        return self._benches["small"].run(*cells)
+        return self._benches["small"].run(*cells, options=options)
 
     def _loop_by_hand(self, cells: list[Variant]) -> Cost:
         return total([self._wheel_by_hand(cell.targets)[1] for cell in cells])
