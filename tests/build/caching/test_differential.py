@@ -36,7 +36,7 @@ HEADER_LINES = (
     # Lines on which the preprocessor's idea of a comment or a string is not the obvious one.
     "#warning see sub/*.h\n#ifdef ODD\n#undef VALUE\n#define VALUE ODD\n#endif /* {n} */",
     "#warning don't\n#if ODD == {n}\n#pragma pack(1)\n#endif // it's",
-    "#if 0\n#error it's /*\n#endif */\n#endif",
+    "#if 0\n#error it's /*\n#endif /* {n} */",
     "#pragma mark /*\n#if defined O\\\nDD\n#undef VALUE\n#define VALUE 7{n}\n#endif /**/",
     "#if __has_include(<sub//c.h>) && ODD\n#pragma pack({n})\n#endif",
     "%:if ODD == {n}\n%:define SEEN\n%:endif",
