@@ -1,5 +1,6 @@
 """Asking the toolchain's own dynamic loader what each binary would load, without running any of them."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -62,7 +63,7 @@ def ask_loader(
     if not names:
         return LoaderReport()
     own_folders = ":".join(dict.fromkeys(str(PurePosixPath(folder, name).parent) for name in beside))
-    size = -(-len(names) // _LOADERS)
+    size = math.ceil(len(names) / _LOADERS)
     shares = [names[start : start + size] for start in range(0, len(names), size)]
     with ThreadPoolExecutor(_LOADERS) as pool:
         reports = list(pool.map(lambda share: _ask(workspace, folder, share, own_folders, env), shares))

@@ -20,6 +20,9 @@ class Job:
     def has(self, *prefixes: str) -> bool:
         return any(f"\0{prefix}" in self._text for prefix in prefixes)
 
+    def mentions(self, path: str) -> bool:
+        return path in self._text
+
     def without(self, *options: str) -> Job:
         """A copy that lacks these options, each of which takes a value."""
         pairs = zip(["", *self.words], self.words)

@@ -152,8 +152,7 @@ class SplitCompile:
         return {path: unwritten[path] if path in unwritten else read(path) for path in self._temporary_inputs(job)}
 
     def _temporary_inputs(self, job: Job) -> list[str]:
-        text = "\0".join(job.words)
-        return [path for path in self._made if path != job.output and path in text]
+        return [path for path in self._made if path != job.output and job.mentions(path)]
 
 
 def _passes_options(wrapper: Job) -> bool:
