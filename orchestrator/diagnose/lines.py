@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from orchestrator.core.text import printable
 
@@ -53,6 +54,12 @@ def messages(lines: Iterable[str], *, unwrap: bool = False) -> Iterator[str]:
             yield from rejoined
             rejoined.clear()
     yield from rejoined
+
+
+def code_under(message: str, lines: Iterable[str]) -> str | None:
+    """Return the numbered line of source that a compiler quoted under this message."""
+    plain = (_plain(line).lstrip() for line in lines)
+    return next((below for line, below in pairwise(plain) if line == message and _NUMBERED_SOURCE.match(below)), None)
 
 
 def _noting_wraps(lines: Iterable[str], rejoined: list[Rejoined]) -> Iterator[str]:

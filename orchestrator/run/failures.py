@@ -6,7 +6,10 @@ from orchestrator.core.cell import Cell
 from orchestrator.core.errors import ToolError, machine_error
 from orchestrator.core.findings import Finding
 from orchestrator.core.result import Stage
+from orchestrator.core.secrets import Redactor
 from orchestrator.diagnose.diagnosis import diagnose
+from orchestrator.diagnose.lines import code_under
+from orchestrator.diagnose.matches import excerpt
 from orchestrator.engines.protocol import Completed
 
 _KILLED = 128 + 9
@@ -29,7 +32,13 @@ def explain_command(
     if not any(finding.blocks for finding in findings):
         message = f"The {stage} command exited with {completed.exit_code}."
         findings.append(Finding(cause="unknown", message=message, fix="Read the log, or enter the cell's shell."))
-    return findings, diagnosis.key_lines or last_lines
+    return findings, _with_code(diagnosis.key_lines, completed.output) or last_lines
+
+
+def _with_code(key_lines: tuple[str, ...], output: str) -> tuple[str, ...]:
+    """Show the code of the first error. A generated or piped source is gone with the workspace."""
+    code = code_under(key_lines[0], output.splitlines()) if key_lines else None
+    return (key_lines[0], excerpt(Redactor()(code)), *key_lines[1:]) if code else key_lines
 
 
 def explain_smoke(cell: Cell, findings: Iterable[Finding]) -> list[Finding]:
