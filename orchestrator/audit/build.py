@@ -1,5 +1,6 @@
 """The audit of a built cell: would it run on the GPUs that it names?"""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 
 from orchestrator.audit.checks import compile_commands, flags, kernels, loading, targets
@@ -38,6 +39,21 @@ def audit_build(
     """The workspace has a copy of the artifacts at `artifacts`. What `check_configuration` finds is not repeated."""
     inventory = inventory or read_build(artifacts)
     held = [target for target in targets_in(inventory) if is_cuda_target(target) == (cell.backend == "cuda")]
+    machine = record.toolchain.machine
+    with ThreadPoolExecutor(1) as meanwhile:  # the loader works in the workspace, and the other checks here
+        loaded = meanwhile.submit(audit_loading, cell, artifacts, inventory, machine, workspace)
+        findings = _check_contents(cell, record, artifacts, inventory, held)
+    findings += loading.check_architecture(inventory, machine)
+    findings += loaded.result()
+    findings += [] if cell.build_traits.compiles else check_needs(inventory)
+    return Audit(
+        present=tuple(target for target in held if is_complete(inventory, target)), findings=errors_first(findings)
+    )
+
+
+def _check_contents(
+    cell: Cell, record: BuildRecord, artifacts: Path, inventory: Inventory, held: list[str]
+) -> list[Finding]:
     findings = loading.check_readable(inventory)
     if held:
         commands = compile_commands.read_commands(_text(artifacts / layout.COMPILE_COMMANDS))
@@ -49,12 +65,7 @@ def audit_build(
             findings += check_compiler(cell, record.toolchain, inventory, commands)
     elif not findings:
         findings.append(_cpu_only(cell, record, inventory))
-    findings += loading.check_architecture(inventory, record.toolchain.machine)
-    findings += audit_loading(cell, artifacts, inventory, record.toolchain.machine, workspace)
-    findings += [] if cell.build_traits.compiles else check_needs(inventory)
-    return Audit(
-        present=tuple(target for target in held if is_complete(inventory, target)), findings=errors_first(findings)
-    )
+    return findings
 
 
 def _text(path: Path) -> str:
