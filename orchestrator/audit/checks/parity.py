@@ -37,7 +37,7 @@ def _left_out(binary: Binary, target: str) -> list[str]:
         return []
     present = _symbols(ours)
     if binary.host_stubs:
-        candidates = [_kernel_names(stub.partition(".")[0]) for stub in binary.host_stubs]
+        candidates = map(_kernel_names, binary.host_stubs)
         lacking = {names[0] for names in candidates if names and present.isdisjoint(names)}
     else:
         lacking = _symbols(code) - present

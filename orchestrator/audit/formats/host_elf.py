@@ -146,7 +146,9 @@ def _needed_versions(sections: _Sections) -> set[str]:
 
 def _host_stubs(sections: _Sections) -> tuple[str, ...]:
     tables = [part for section, part in sections if section.name in (".strtab", ".dynstr") and part.size < _MAX_NAMES]
-    names = {name for table in tables for name in table.peek(table.size).split(b"\0") if b"__device_stub__" in name}
+    # A name can have a suffix, as in NAME.cold. In an object it shares its bytes with its section's, .text.NAME.
+    words = (word for table in tables for word in table.peek(table.size).replace(b".", b"\0").split(b"\0"))
+    names = {word for word in words if b"__device_stub__" in word}
     return tuple(sorted(name.decode(errors="replace") for name in names))
 
 
