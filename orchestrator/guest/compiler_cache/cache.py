@@ -57,7 +57,7 @@ class Cache:
         """
         if len(steps) < 2 or not spare_slots.are_known() or steps[0].jobs[0].words[0] in _must_run_in_turn:
             return
-        ready: dict[Step, Hit | Output] = {step: hit for step in steps if (hit := self._find(step, ask_clang=False))}
+        ready: dict[Step, Hit | Output] = {step: hit for step in steps if (hit := self._find(step, at_hand=True))}
         problems: list[Exception] = []
 
         def work_on(step: Step) -> None:
@@ -77,7 +77,7 @@ class Cache:
             self._ready = ready
 
     def _find_or_compile(self, step: Step, *, is_alone: bool) -> Hit | Output:
-        hit = self._find(step, ask_clang=True)
+        hit = self._find(step, at_hand=False)
         return hit or self._compilation(step, is_alone=is_alone).run(may_reuse=self._may_reuse)
 
     def _compilation(self, step: Step, *, is_alone: bool) -> Compilation:
@@ -87,11 +87,14 @@ class Cache:
         # Making a plan or a bundle takes no longer than fetching one.
         return Entries(self._local if step.kind in ("plan", "bundle") else self._shared)
 
-    def _find(self, step: Step, *, ask_clang: bool) -> Hit | None:
-        """Try the cheapest proofs first. Entries with the same files but other macros are left for last."""
+    def _find(self, step: Step, *, at_hand: bool) -> Hit | None:
+        """Try the cheapest proofs first. Entries with the same files but other macros are left for last.
+
+        A hit that is `at_hand` needs neither clang nor remote storage.
+        """
         if not self._may_reuse:
             return None
-        entries = self._entries(step)
+        entries = Entries(self._local) if at_hand else self._entries(step)
         other_macros = OtherMacros(step, self._scratch, entries, self._files)
         undecided: list[Entry] = []
         for listed in entries.lists(step.key):
@@ -103,7 +106,7 @@ class Cache:
                     undecided.append(entry)
                 elif output := entries.load_output(entry.output):
                     return Hit("files" if is_same else "macros", step.key, entry.output, output)
-        if not ask_clang:
+        if at_hand:
             return None
         nearest: dict[str, Entry] = {}
         for entry in sorted(undecided, key=other_macros.distance):

@@ -195,6 +195,14 @@ def test_second_machine_reuses_the_pieces_in_remote_storage(run, redis, tmp_path
     assert not [path for path in stored if b"s3cr3t-word" in path.read_bytes()]
 
 
+def test_miss_asks_remote_storage_once_to_look_and_once_to_add(run, redis):
+    _, settings = redis
+    _, misses = cache_use(run(settings=settings))
+    port = settings["remote_cache"].rpartition(":")[2]
+    asking = ["redis-cli", "-p", port, "--no-auth-warning", "-a", "s3cr3t-word", "info", "stats"]
+    assert f"keyspace_misses:{2 * misses}" in subprocess.check_output(asking, text=True).split()
+
+
 @slow
 def test_remote_storage_that_is_down_costs_hits_only(run, redis):
     server, settings = redis
