@@ -106,8 +106,13 @@ class Builder:
         # A cluster's nodes share the cache's folder, but each node, and each job on one, has cores of its own.
         group = "-".join(filter(None, ["slots", self._context.home.id, os.environ.get("SLURM_JOB_ID")]))
         slots = {"ROCM_MATRIX_SLOTS": str(self._context.slots), "ROCM_MATRIX_SLOT_GROUP": group}
-        start = ': > "$1"; exec sh tools/build.sh'
+        start = ': > "$1"; sh tools/memory-kills.sh mark; exec sh tools/build.sh'
         return self._run(["sh", "-c", start, "sh", self._stats_log], log, slots)
+
+    def memory_kills(self) -> int:
+        """How many processes the kernel has killed for lack of memory since the build began. 0 if it does not say."""
+        said = self.workspace.run(["sh", "tools/memory-kills.sh", "since"]).output.strip()
+        return int(said) if said.isdecimal() else 0
 
     def collect(self, tree: Tree, destination: Path, log: LineSink) -> CacheUse:
         """Bring the build's products out, and close the workspace."""

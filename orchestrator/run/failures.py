@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from orchestrator.catalog.causes import known_causes
 from orchestrator.core.cell import Cell
-from orchestrator.core.errors import ToolError, machine_error
+from orchestrator.core.errors import MachineError, ToolError, machine_error
 from orchestrator.core.findings import Finding
 from orchestrator.core.result import Stage
 from orchestrator.core.secrets import Redactor
@@ -33,6 +34,12 @@ def explain_command(
         message = f"The {stage} command exited with {completed.exit_code}."
         findings.append(Finding(cause="unknown", message=message, fix="Read the log, or enter the cell's shell."))
     return findings, _with_code(diagnosis.key_lines, completed.output) or last_lines
+
+
+def starved_build(cell: Cell, kills: int) -> MachineError:
+    cause = "compiler-out-of-memory"
+    message = f"The build ran past {cell.timeout} s, after the kernel killed {kills} of its processes to free memory."
+    return MachineError(message, fix=known_causes().causes[cause].fix, cause=cause)
 
 
 def _with_code(key_lines: tuple[str, ...], output: str) -> tuple[str, ...]:

@@ -38,6 +38,22 @@ def test_a_hung_step_times_out(home, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("first", "expected"),
+    [("true", (1, "failed", "timeout")), ("head -c 1G /dev/zero | tail", (3, "error", "compiler-out-of-memory"))],
+)
+def test_a_time_out_is_the_machines_fault_if_memory_ran_out(home, tmp_path, first, expected):
+    step = f"until [ -e /tmp/limited ]; do sleep 0.1; done; {first}; sleep 9999"
+    cmake = "project(tiny NONE)\nadd_custom_target(step ALL sh ${CMAKE_SOURCE_DIR}/step.sh)\n"
+    run = Run(write_tiny_matrix(tmp_path, {"g": "timeout = 10"}, {"CMakeLists.txt": cmake, "step.sh": step}))
+    run.wait_for(": build")
+    client, (container,) = connect(), containers_of(home)
+    client.update_container(container, mem_limit="200m", memswap_limit="200m")
+    client.exec_start(client.exec_create(container, ["touch", "/tmp/limited"]))
+    assert ending(run) == expected
+
+
+@pytest.mark.slow
 def test_a_compiler_killed_for_memory(home, tmp_path):
     doubling = "".join(f"#define M{n + 1}(x) M{n}(M{n}(x))\n" for n in range(6))
     hungry = f"#define M0(x) x x\n{doubling}M6(;)\n"
