@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from orchestrator.catalog.causes import known_causes
 from orchestrator.core.cell import Cell
-from orchestrator.core.errors import MachineError, ToolError, machine_error
+from orchestrator.core.errors import ToolError, machine_error
 from orchestrator.core.findings import Finding
 from orchestrator.core.result import Stage
 from orchestrator.core.secrets import Redactor
@@ -17,10 +17,22 @@ _KILLED = 128 + 9
 
 
 def explain_command(
-    cell: Cell, stage: Stage, completed: Completed, log: Iterable[str], *, ggml: bool | None = None
+    cell: Cell,
+    stage: Stage,
+    completed: Completed,
+    log: Iterable[str],
+    *,
+    ggml: bool | None = None,
+    memory_kills: int = 0,
 ) -> tuple[list[Finding], tuple[str, ...]]:
     """The findings, of which at least one is an error, and the log's key lines."""
     last_lines = tuple(completed.output.splitlines()[-8:])
+    if completed.timed_out and memory_kills:
+        # The launcher tries a killed compile again. Short of memory that may crawl, and the log then says nothing.
+        cause = "compiler-out-of-memory"
+        killed = f"the kernel killed {memory_kills} of its processes to free memory"
+        message, fix = f"The build ran past {cell.timeout} s, after {killed}.", known_causes().causes[cause].fix
+        return [Finding(cause=cause, message=message, fix=fix, machine_fault=True)], last_lines
     if completed.timed_out:
         fix = "Raise the group's `timeout` if the build is only slow. Finished objects stay in the compiler cache."
         return [Finding(cause="timeout", message=f"The {stage} stage ran past {cell.timeout} s.", fix=fix)], last_lines
@@ -34,12 +46,6 @@ def explain_command(
         message = f"The {stage} command exited with {completed.exit_code}."
         findings.append(Finding(cause="unknown", message=message, fix="Read the log, or enter the cell's shell."))
     return findings, _with_code(diagnosis.key_lines, completed.output) or last_lines
-
-
-def starved_build(cell: Cell, kills: int) -> MachineError:
-    cause = "compiler-out-of-memory"
-    message = f"The build ran past {cell.timeout} s, after the kernel killed {kills} of its processes to free memory."
-    return MachineError(message, fix=known_causes().causes[cause].fix, cause=cause)
 
 
 def _with_code(key_lines: tuple[str, ...], output: str) -> tuple[str, ...]:

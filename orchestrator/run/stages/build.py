@@ -9,7 +9,6 @@ from orchestrator.core.facts import BuildRecord, CacheUse, Tree
 from orchestrator.core.home import write_atomically
 from orchestrator.core.result import Stage
 from orchestrator.run.context import RunContext
-from orchestrator.run.failures import starved_build
 from orchestrator.run.prebuilt import lay_out_release
 from orchestrator.run.stages.configure import configure, reuse_build
 from orchestrator.run.state import CellState, earlier
@@ -46,10 +45,7 @@ def _compile(context: RunContext, state: CellState, artifacts: Path) -> None:
     builder, tree = earlier(state.builder), earlier(state.inputs).tree
     with state.logs.working(Stage.BUILD) as log:
         completed = builder.build(log)
-        # The launcher tries a killed compile again. Short of memory that may crawl, and the log then says nothing.
-        if completed.timed_out and (kills := builder.memory_kills()):
-            raise starved_build(state.cell, kills)
-        state.report_command(completed)
+        state.report_command(completed, builder.memory_kills() if completed.timed_out else 0)
         if state.failed:
             return
         cache = builder.collect(tree, artifacts, log)
