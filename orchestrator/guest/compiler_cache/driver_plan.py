@@ -17,7 +17,7 @@ from command_line import with_unit_id
 from entries import Output
 from job import Job
 from step import Step
-from system import JobFailed, is_binary, new_name
+from system import JobFailed, is_binary, is_stream, new_name
 
 _BANNER = ("Target: ", "Thread model: ", "InstalledDir: ", "Build config: ", "Configuration file: ", " (in-process)")
 _HIP_SIGNS = ("-xhip", "--offload-arch", "--cuda-gpu-arch", "--amdgpu-target", "@")
@@ -48,7 +48,10 @@ def find_plan(command: Job, cache: Cache, scratch: str) -> Plan | None:
     planned, warnings = marshal.loads(stored.files[""])
     jobs = [_put_macros_back(job, macros).replacing(_TEMPORARY, scratch) for job in planned]
     is_whole = jobs and jobs[-1].output == command.output and any(job.is_frontend for job in jobs)
-    return Plan(jobs, warnings) if is_whole and not _shows_the_question(jobs, warnings, question) else None
+    # The jobs of a plan leave the depfile to the last pass, but a stream would get that of each.
+    has_stream = any(is_stream(job.value("-dependency-file") or "") for job in jobs)
+    is_faithful = is_whole and not has_stream and not _shows_the_question(jobs, warnings, question)
+    return Plan(jobs, warnings) if is_faithful else None
 
 
 class _AskDriver(Step):

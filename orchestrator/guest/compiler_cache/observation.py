@@ -29,6 +29,8 @@ _WRITE, _UPDATE, _ZONE, _OPAQUE = "wut?"
 _ABSENT = "-"
 _HARMLESS_DEVICES = ("/dev/null", "/dev/tty", "/dev/urandom", "/dev/random")
 _DESCRIPTOR = re.compile(r"/(dev|proc/[^/]+)/fd/([3-9]|\d\d)")
+# A step's messages go to files. Opening one again empties it, where the client's pipe would keep what was written.
+_OWN_MESSAGES = re.compile(r"/dev/std(out|err)|/(dev|proc/[^/]+)/fd/[12]")
 _GPU_FACTS = ("kfd", "/drm", "/pci", "amdgpu")  # under /sys; hipcc asks there when no target is named
 
 
@@ -94,6 +96,8 @@ class Observation:
         for head, path in zip(fields[::2], fields[1::2]):
             if head[0] != LINK and _DESCRIPTOR.match(path):  # LLVM reads such links to name the files that it opened
                 raise NotRepeatable(f"it uses {path}")
+            if head[0] in (_WRITE, _UPDATE) and _OWN_MESSAGES.fullmatch(path):
+                raise NotRepeatable(f"it opens {path}")
             has_paused = has_paused or path == f"{HERE}/pause.sh"
             if not (f"{path}/".startswith(own) or _describes_the_process(path)):
                 self._add(head[0], path, head[1:], has_paused)

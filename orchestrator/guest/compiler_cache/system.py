@@ -73,6 +73,11 @@ def new_folder(parent: str) -> str:
     return folder
 
 
+def is_stream(path: str) -> bool:
+    """Whether a command that names this path means standard input or output, a pipe or a device."""
+    return path == "-" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
+
+
 def is_binary(program: str) -> bool:
     return read(program, 4) == b"\x7fELF"
 

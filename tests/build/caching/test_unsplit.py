@@ -98,3 +98,12 @@ def test_a_cache_that_cannot_be_written_does_not_fail_the_compile(project):
     project.check(project.command(), {"ROCM_MATRIX_CACHE": f"{project.folder}/k.hip/cache"})
     [finding] = cache_findings(project.use)
     assert (finding.cause, finding.blocks) == ("cache-unusable", False)
+
+
+@pytest.mark.parametrize("stream", ["/dev/stdout", "/dev/stderr", "/dev/fd/2", "/proc/self/fd/1"])
+def test_a_compiler_that_opens_its_own_output_by_name_loses_no_message(project, stream):
+    script = f'#!/bin/sh\necho one; echo two >&2; echo three > {stream}; echo four >&2\nexec gcc "$@"\n'
+    project.write("talkative", script, executable=True)
+    project.write("k.c", "int one = 1;")
+    project.check("./talkative -c k.c -o out/k.o")
+    assert project.events == ["untouched"]
