@@ -1,7 +1,7 @@
 """The environment that puts a build behind the compiler cache, and what the cache did for it."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from orchestrator.core.facts import CacheUse, Toolchain
 from orchestrator.core.findings import Finding, Severity, some_lines
@@ -22,11 +22,13 @@ def cache_environment(
     split: bool,
     remote: str | None,
     verify_percent: float = 0,
+    script: str | None = None,
 ) -> dict[str, str]:
     """`launcher` is the absolute path of LAUNCHER_NAME in the workspace's copy of LAUNCHER_DIR.
 
     With a `private_dir`, as for code that the user has not vouched for, the build only reads `cache_dir`. It writes to
-    the private folder, and is told nothing of the remote storage.
+    the private folder, and is told nothing of the remote storage. Builds with the same `script` are taken to run much
+    the same commands, so the cache notes them for guest/compiler_cache/ahead.py.
     """
     environment = {
         **{f"CMAKE_{language}_COMPILER_LAUNCHER": launcher for language in ("C", "CXX", "HIP", "CUDA")},
@@ -42,6 +44,8 @@ def cache_environment(
         environment["ROCM_MATRIX_READ_ONLY_CACHE"] = cache_dir
     if toolchain.image is None:  # on the host, each cell has another root
         environment["ROCM_MATRIX_MOVING_ROOT"] = root
+    elif script:
+        environment["ROCM_MATRIX_RECIPE"] = hashlib.sha256(f"{toolchain.identity} {script}".encode()).hexdigest()[:16]
     if verify_percent:
         environment["ROCM_MATRIX_VERIFY_PERCENT"] = str(verify_percent)
     if remote and toolchain.ccache and not private_dir:
@@ -56,9 +60,11 @@ def read_cache_use(log: str) -> CacheUse:
     for line in log.splitlines():
         event, _, detail = line.partition(" ")
         details[event].append(detail)
+    hits = Counter(label for way in ("files", "macros", "tokens", "ir") for label in details[f"hit-{way}"])
+    compiled_ahead = (hits & Counter(details["ahead"])).total()  # the build hit them, but it had paid for them
     return CacheUse(
-        hits=sum(len(details[f"hit-{way}"]) for way in ("files", "macros", "tokens", "ir")),
-        misses=len(details["miss"]),
+        hits=hits.total() - compiled_ahead,
+        misses=len(details["miss"]) + compiled_ahead,
         verified=len(details["verified"]),
         stale=tuple(sorted(details["stale"])),
         not_stored=tuple(sorted(details["not-stored"])),

@@ -1,6 +1,7 @@
 """One recipe in one workspace: configure, build, collect."""
 
 import os
+import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +18,8 @@ from orchestrator.run.context import RunContext
 from orchestrator.run.trust import is_trusted
 
 _WHEEL_CONFIGURED = "rocm-matrix: configured"  # printed by guest/scripts/workspace/configure-only.sh
+# Through the launcher, which waits for a compile slot.
+_COMPILE_AHEAD = 'exec "$PWD/tools/launcher/launcher.sh" python3 -ES tools/launcher/ahead.py src'
 
 
 class Builder:
@@ -44,6 +47,7 @@ class Builder:
             shutil.copytree(LAUNCHER_DIR, tools / "launcher", ignore=shutil.ignore_patterns("__pycache__"))
             (tools / "configure.sh").write_text(recipe.script(recipe.configure or recipe.build), encoding="utf-8")
             (tools / "build.sh").write_text(recipe.script(recipe.build), encoding="utf-8")
+            (tools / "ahead.sh").write_text(recipe.script(_COMPILE_AHEAD), encoding="utf-8")
             if recipe.install:
                 (tools / "install.sh").write_text(recipe.script(recipe.install), encoding="utf-8")
             for file in tools.rglob("*"):
@@ -65,6 +69,7 @@ class Builder:
             split=options.device_cache,
             remote=options.remote_cache,
             verify_percent=options.verify_cache,
+            script=self._recipe.script(self._recipe.configure) if self._recipe.configure else None,
         )
         return {
             **{name: path for name, path in tools.items() if path},
@@ -78,18 +83,24 @@ class Builder:
         pairs = (entry.partition("=") for entry in listing.split("\0") if "=" in entry)
         return {name: value for name, _, value in pairs if name not in ("PWD", "SHLVL", "_")}
 
-    def configure(self, log: LineSink) -> Completed:
-        completed = self._configure(log)
+    def configure(self, log: LineSink, *, compile_ahead: bool = False) -> Completed:
+        """With `compile_ahead`, files that were edited since the last build go into the cache meanwhile."""
+        completed = self._configure(log, compile_ahead)
         if not completed.ok and "compiler identification is unknown" in completed.output:
             # CMake prints a misleading error then, and keeps the compiler's own to its files.
             files = ["--include=CMakeConfigureLog.yaml", "--include=CMakeError.log"]
             self.workspace.run(["grep", "-rhs", "-m5", *files, "error: ", "build", "src/build"], on_line=log)
         return completed
 
-    def _configure(self, log: LineSink) -> Completed:
+    def _configure(self, log: LineSink, compile_ahead: bool) -> Completed:
         if self._recipe.configure:
             # Configuring keeps only one core busy, so the launcher gets ready meanwhile.
-            start = "sh tools/launcher/get-ready.sh >/dev/null 2>&1 & exec sh tools/configure.sh"
+            meanwhile = "sh tools/launcher/get-ready.sh"
+            # The host engine ends a command's background jobs with it. A wrong guess must not hold the only slot.
+            if compile_ahead and self._toolchain.image and self._context.slots > 1:
+                slots = [f"{name}={value}" for name, value in self._slots().items()]
+                meanwhile += f"; {shlex.join(['env', *slots, 'sh', 'tools/ahead.sh'])}"
+            start = f"({meanwhile}) >/dev/null 2>&1 & exec sh tools/configure.sh"
             return self._run(["sh", "-c", start], log)
         configured = False
 
@@ -103,11 +114,13 @@ class Builder:
         return self._run(["sh", "tools/configure-only.sh", "tools/configure.sh"], log_until_configured)
 
     def build(self, log: LineSink) -> Completed:
+        start = ': > "$1"; sh tools/memory-kills.sh mark; exec sh tools/build.sh'
+        return self._run(["sh", "-c", start, "sh", self._stats_log], log, self._slots())
+
+    def _slots(self) -> dict[str, str]:
         # A cluster's nodes share the cache's folder, but each node, and each job on one, has cores of its own.
         group = "-".join(filter(None, ["slots", self._context.home.id, os.environ.get("SLURM_JOB_ID")]))
-        slots = {"ROCM_MATRIX_SLOTS": str(self._context.slots), "ROCM_MATRIX_SLOT_GROUP": group}
-        start = ': > "$1"; sh tools/memory-kills.sh mark; exec sh tools/build.sh'
-        return self._run(["sh", "-c", start, "sh", self._stats_log], log, slots)
+        return {"ROCM_MATRIX_SLOTS": str(self._context.slots), "ROCM_MATRIX_SLOT_GROUP": group}
 
     def memory_kills(self) -> int:
         """How many processes the kernel has killed for lack of memory since the build began. 0 if it does not say."""

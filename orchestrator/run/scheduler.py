@@ -52,6 +52,8 @@ class _Scheduler:
         # Single targets first: a fat cell is then put together from their pieces.
         by_width = sorted(cells, key=lambda cell: len(cell.requested_targets))
         self._to_prepare = deque(start(context, cell) for cell in by_width)
+        for state in self._to_prepare:
+            state.is_alone = len(cells) == 1
         self._turn = {state: turn for turn, state in enumerate(self._to_prepare)}
         self._to_build: list[CellState] = []
         self._to_verify: deque[CellState] = deque()

@@ -50,6 +50,8 @@ class CellState:
     """Set from the start where it was made elsewhere. Otherwise it is found in the store, or built."""
     rebuilds: bool = False
     """A stored build is not to be reused."""
+    is_alone: bool = False
+    """No other cell of the run wants the cores that this one leaves idle."""
     access: Access = field(default_factory=Access)
     """What the build's workspace may reach. Only `shell` gives it a GPU."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))

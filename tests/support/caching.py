@@ -77,6 +77,7 @@ class Project:
             stats_log=f"{self.folder}.stats",
             split=split,
             remote=None,
+            script="the same for every test",
         ) | {"ROCM_MATRIX_SLOTS": "3"}
 
     def plain(self, command, env=None):
@@ -84,6 +85,18 @@ class Project:
 
     def cached(self, command, env=None, *, split=True):
         return self._outcome(f"{self.launcher} {command}", self.environment(split=split) | (env or {}))
+
+    def compile_ahead(self, env=None):
+        """As while CMake configures: there is no output folder yet. It must leave the project's folder as it is."""
+        listing = "find . -path ./launcher-tmp -prune -o ! -type d -printf '%p %C@\\n' -o -print"
+        before = self.shell(f"rm -rf out {self.folder}.stats; {listing}").output
+        done = self.shell(self.ahead_command, self.environment() | (env or {}))
+        assert (done.exit_code, done.output) == (0, "")
+        assert self.shell(listing).output == before
+
+    @property
+    def ahead_command(self):
+        return f"{self.launcher} python3 -ES {self._workspace.root}/launcher/ahead.py ."
 
     def check(self, command, env=None, *, split=True):
         """The launcher must leave what the compiler alone leaves. Returns its hits and misses."""

@@ -33,6 +33,8 @@ class Cache:
         self._files = Files(self._local)
         self._may_reuse = not os.environ.get("CCACHE_RECACHE")
         self._ready: dict[Step, Hit | Output] = {}
+        self.is_contained = True
+        """Whether each step so far could be stored, and wrote no more than its product and its depfile."""
 
     def run(self, step: Step) -> Output:
         """Leave the step's files as running it would. Raises JobFailed."""
@@ -47,8 +49,14 @@ class Cache:
                 write(from_portable(name), output.files[name])
         if any(output.files):  # a later step may read what this one wrote
             self._files.forget()
+        self.is_contained &= step.is_storable and step.owns(output.files)
         step.report(event)
         return output
+
+    def fill(self, step: Step) -> None:
+        """See that the step is in the cache, and leave none of its files. Raises JobFailed."""
+        if isinstance(self._find_or_compile(step, is_alone=True), Output) and step.is_storable:
+            step.report("miss")
 
     def prepare(self, steps: Sequence[Step]) -> None:
         """Work on steps that need nothing of one another side by side, so that `run` finds them done.

@@ -6,6 +6,7 @@ import os
 import shutil
 from typing import NamedTuple
 
+import last_commands
 from cache import Cache
 from command_line import with_relative_paths
 from driver_plan import Plan, find_plan
@@ -13,7 +14,7 @@ from events import report
 from job import Job
 from split_compile import DEVICE_LINKER, SplitCompile
 from step import Step
-from system import JobFailed, NotRepeatable, discard, new_name
+from system import JobFailed, NotRepeatable, discard, is_stream, new_name
 
 
 class Answer(NamedTuple):
@@ -43,10 +44,7 @@ def answer(words: list[str]) -> Answer | None:
 
 def _makes_one_object(command: Job) -> bool:
     """From and to plain files. A pipe can be read only once, so it is left to the command."""
-    paths = (word for word in command.words if not word.startswith("-"))
-    names_a_stream = "-" in command.words or any(
-        os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path) for path in paths
-    )
+    names_a_stream = any(is_stream(word) for word in command.words if word == "-" or not word.startswith("-"))
     output = command.value("-o") or ""
     return (
         "-c" in command.words and output.endswith((".o", ".obj")) and not os.path.isdir(output) and not names_a_stream
@@ -54,12 +52,13 @@ def _makes_one_object(command: Job) -> bool:
 
 
 def _compile(command: Job, scratch: str) -> Answer | None:
+    last_commands.wait_if_running_ahead(command.words)
     cache = Cache(scratch)
     plan = find_plan(command, cache, scratch)
-    return _compile_split(plan, cache, scratch) if plan else _compile_whole(command, cache, scratch)
+    return _compile_split(command, plan, cache, scratch) if plan else _compile_whole(command, cache, scratch)
 
 
-def _compile_split(plan: Plan, cache: Cache, scratch: str) -> Answer | None:
+def _compile_split(command: Job, plan: Plan, cache: Cache, scratch: str) -> Answer | None:
     split = SplitCompile(cache, scratch)
     try:
         split.run(plan.jobs)
@@ -68,6 +67,8 @@ def _compile_split(plan: Plan, cache: Cache, scratch: str) -> Answer | None:
             return None  # a crash, or a linker's error: the driver has more to say about those
         discard(plan.jobs[-1].output)  # as clang does, so that no older object stands for this source
         return Answer(1, split.stdout + failure.stdout, plan.warnings + split.stderr + failure.stderr)
+    if cache.is_contained:
+        last_commands.note(command.words, next(job.words[-1] for job in plan.jobs if job.is_frontend))
     return Answer(0, split.stdout, plan.warnings + split.stderr)
 
 

@@ -123,6 +123,7 @@ class Compilation:
                 self._add(self._ir_key, (), (*backend_inputs, *lines), output_key)
             self._add(step.key, step.macros, inputs, output_key)
         except (Uncacheable, OSError) as reason:
+            step.is_storable = False
             step.report("not-stored", str(reason))
         return output
 

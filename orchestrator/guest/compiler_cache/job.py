@@ -28,6 +28,10 @@ class Job:
         pairs = zip(["", *self.words], self.words)
         return Job([word for before, word in pairs if before not in options and word not in options])
 
+    def with_value(self, option: str, value: str) -> Job:
+        """A copy in which this option, if it is there, has another value."""
+        return Job([value if before == option else word for before, word in zip(["", *self.words], self.words)])
+
     def writing_to(self, path: str) -> Job:
         """A copy with another output file."""
         return Job([_redirected(before, word, path) for before, word in zip(["", *self.words], self.words)])

@@ -44,8 +44,7 @@ def pausing(frontend: Job) -> list[str]:
 
 def key(step: Step, ir: bytes, paused: Observation, messages: bytes) -> str:
     """clang writes its depfile and its count of warnings last, so what decides those is in the key too."""
-    depfile = step.jobs[0].value("-dependency-file")
-    files = [use for use, stamp in _frontend_uses(paused, step).items() if stamp[0].isdigit()] if depfile else []
+    files = [use for use, stamp in _frontend_uses(paused, step).items() if stamp[0].isdigit()] if step.depfile else []
     return digest(step.key, digest_bytes(_without_source_offsets(ir)), files, messages.count(b"warning: "))
 
 

@@ -31,12 +31,9 @@ class SplitCompile:
 
     def run(self, jobs: list[Job]) -> None:
         """Raises JobFailed. The messages of the jobs before that one are kept."""
-        self._made = [job.output for job in jobs[:-1] if job.output.startswith(f"{self._scratch}/")]
+        groups, independent = self._arrange(jobs)
         triples = [job.value("-triple") or "" for job in jobs if "-fcuda-is-device" in job.words]
-        groups = self._grouped(jobs)
-        # With -save-temps, the jobs hand files on in the working folder.
-        ahead = self._independent_steps(groups) if len(self._made) == len(jobs) - 1 else {}
-        self._cache.prepare(list(ahead.values()))
+        self._cache.prepare(list(independent.values()))
         for group in groups:
             job = group[0]
             if any(name in job.program for name in _BUNDLERS) and not job.has("-unbundle", "--unbundle"):
@@ -45,9 +42,13 @@ class SplitCompile:
                 # LLVM 24 renames the architecture from amdgcn to amdgpu.
                 self._run_uncached(job, only_for_amd_gpus=all(each.startswith("amdg") for each in triples))
             elif bundle_file := self._replaceable_bundle(job):
-                self._compile_around_placeholder(job, bundle_file, ahead.get(job))
+                self._compile_around_placeholder(job, bundle_file, independent.get(job))
             else:
-                self._finish(ahead.get(job) or self._compile_step(group, self._given(job)), group[-1].output)
+                self._finish(independent.get(job) or self._compile_step(group, self._given(job)), group[-1].output)
+
+    def first_steps(self, jobs: list[Job]) -> list[Step]:
+        """The compiles that `run` would begin with."""
+        return list(self._arrange(jobs)[1].values())
 
     def link(self, linker: Job) -> None:
         """The new offload driver generates code here, in a linker that clang-linker-wrapper starts for each target."""
@@ -56,6 +57,12 @@ class SplitCompile:
         target = next((word.rpartition("=")[2] for word in linker.words if "mcpu=" in word), "")
         step = Step([linker.writing_to(f"{folder}/product")], folder, target, planned=True, kind="link", given=given)
         self._finish(step, linker.output)
+
+    def _arrange(self, jobs: list[Job]) -> tuple[list[list[Job]], dict[Job, Step]]:
+        self._made = [job.output for job in jobs[:-1] if job.output.startswith(f"{self._scratch}/")]
+        groups = self._grouped(jobs)
+        # With -save-temps, the jobs hand files on in the working folder.
+        return groups, self._independent_steps(groups) if len(self._made) == len(jobs) - 1 else {}
 
     def _grouped(self, jobs: list[Job]) -> list[list[Job]]:
         """Each job by itself, but a frontend goes with the linker of its target."""

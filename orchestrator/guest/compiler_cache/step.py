@@ -54,6 +54,7 @@ class Step:
         self.label = label
         self.kind = kind
         self.product = jobs[-1].output if planned else None
+        self.depfile = jobs[0].value("-dependency-file")
         self.frontend = jobs[0] if planned and jobs[0].is_frontend else None
         keyed = _variables(jobs, are_clang_or_lld=planned and kind != "bundle")
         # The marker lets the engine end the compiler. The last idles a ccache that the project puts in its place.
@@ -67,6 +68,8 @@ class Step:
         """Whether the key holds the cell's own folder, so that the output may too."""
         place = os.getcwd() if in_this_folder else to_portable(os.getcwd())
         self.key = digest(FORMAT, words, sorted(keyed.items()), place)
+        self.is_storable = True
+        """False once it has been seen to do something that no entry can hold."""
 
     def lay_out(self) -> None:
         """Put on disk what the jobs need. A hit does without."""
@@ -81,7 +84,7 @@ class Step:
 
     def owns(self, paths: Iterable[str]) -> bool:
         """Whether these are no more than its product and its depfile, which no other step of the command writes."""
-        return set(paths) <= {"", self.jobs[0].value("-dependency-file")}
+        return set(paths) <= {"", self.depfile}
 
     def report(self, event: str, reason: str = "") -> None:
         """Only compiles count as a build's hits and misses, so the events of other steps have names of their own."""

@@ -36,7 +36,7 @@ def reuse_build(context: RunContext, state: CellState) -> bool:
 def configure(context: RunContext, state: CellState) -> None:
     state.stage = Stage.CONFIGURE
     with state.logs.working(Stage.CONFIGURE) as log:
-        completed = open_builder(context, state).configure(log)
+        completed = open_builder(context, state).configure(log, compile_ahead=state.is_alone)
     state.report_command(completed)
 
 

@@ -163,7 +163,8 @@ class RandomProject:
 COMPARE = """
 outcome() { rm -f out/*; "$@" > out/messages 2>&1; echo $? > out/code; [ "$(cat out/code)" = 0 ] || rm -f out/k.d; }
 compare() {
-    outcome "$@"; rm -rf plain; cp -r out plain
+    outcome "$@"; rm -rf plain; mv out plain
+    ROCM_MATRIX_CACHE_LOG=/none $AHEAD; mkdir out
     outcome "$LAUNCHER" "$@"
     if diff -r plain out; then echo "same $(cat out/code)"; else echo "DIFFERENT after: $edit; $*"; fi
 }
@@ -183,10 +184,10 @@ def script(seed, toolchain):
 
 
 def test_cached_equals_uncached_after_every_edit(project):
-    said = []
+    said, programs = [], {"LAUNCHER": project.launcher, "AHEAD": project.ahead_command}
     for seed in range(STEPS // STEPS_OF_A_PROJECT):
         project.write("steps.sh", script(seed, project.toolchain))
-        done = project.shell("sh steps.sh", project.environment() | {"LAUNCHER": project.launcher})
+        done = project.shell("sh steps.sh", project.environment() | programs)
         assert "DIFFERENT" not in done.output, f"seed {seed}\n{done.output}"
         said += done.output.splitlines()
     events = Counter(line.split()[0] for line in project.shell(f"cat {project.folder}.stats").output.splitlines())

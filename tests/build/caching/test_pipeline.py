@@ -209,3 +209,15 @@ def test_remote_storage_that_is_down_costs_hits_only(run, redis):
     server.terminate()
     server.wait()
     assert cache_use(run(settings=settings)) == (0, 2)
+
+
+def test_an_edited_kernel_is_compiled_while_cmake_configures(run, source):
+    run(jobs=2)
+    # CMake does not go on until both sides of the kernel have been compiled.
+    wait = "until [ $(cat /work/tools/launcher/ahead-* | grep -c ^miss) = 2 ]; do sleep 0.05; done"
+    with (source / "CMakeLists.txt").open("a") as file:
+        file.write(f'execute_process(COMMAND sh -c "{wait}" TIMEOUT 60 COMMAND_ERROR_IS_FATAL ANY)\n')
+    kernel = source / "kernel.cpp"
+    kernel.write_text(kernel.read_text().replace("*out = MARK; }", "*out = MARK + 3; }\nint on_the_host = 1;"))
+    edited = run(jobs=2)
+    assert (marks(edited), cache_use(edited)) == ({4}, (0, 2))

@@ -69,7 +69,7 @@ wheel)
 esac
 
 if [ "$1" != wheel ]; then
-    find . -maxdepth 1 ! -name . ! -name src ! -name build ! -name tools ! -name artifacts -print0 |
+    find . -maxdepth 1 ! -name . ! -name src ! -name build ! -name tools ! -name launcher-tmp ! -name artifacts -print0 |
         xargs -0r sh -c 'find "$@" -xtype f -print0' sh | copy_binaries "$out/files/_elsewhere"
     made_elsewhere | (cd / && copy_binaries "$out/files/_elsewhere")
 fi

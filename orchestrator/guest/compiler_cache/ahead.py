@@ -1,0 +1,75 @@
+"""Compiles edited files into the cache while CMake configures, which leaves all cores but one idle.
+
+    ahead.py SOURCE_FOLDER
+
+Each file gets its command from the last build. That is a guess, so nothing is left in the build folder. The build then
+looks its own commands up like any others, and a wrong guess is only an entry that it does not ask for.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from functools import partial
+
+import spare_slots
+from cache import Cache
+from driver_plan import find_plan
+from entries import Output
+from job import Job
+from last_commands import LastCommand, edited_files
+from split_compile import SplitCompile
+from step import Step
+from system import JobFailed, read
+
+_LOG = "ROCM_MATRIX_CACHE_LOG"
+
+
+def main() -> None:
+    if not spare_slots.are_known() or os.environ.get("CCACHE_RECACHE"):
+        return
+    os.nice(19)  # CMake goes first
+    log_of_the_build = os.environ[_LOG]
+    for last in edited_files(os.path.abspath(sys.argv[1])):
+        if os.path.exists(log_of_the_build):  # it has begun, and can keep the cores busy itself
+            return
+        if os.path.isdir(last.folder):
+            _compile(last)
+
+
+def _compile(last: LastCommand) -> None:
+    os.chdir(last.folder)
+    os.makedirs(os.environ["ROCM_MATRIX_TMP"], exist_ok=True)
+    with last.running_ahead() as log, tempfile.TemporaryDirectory(dir=os.environ["ROCM_MATRIX_TMP"]) as scratch:
+        os.environ[_LOG] = log
+        cache = Cache(scratch)
+        if plan := find_plan(Job(last.words), cache, scratch):
+            steps = SplitCompile(cache, scratch).first_steps(plan.jobs)
+            spare_slots.run_side_by_side([partial(_fill, scratch, step) for step in steps])
+
+
+def _fill(scratch: str, step: Step) -> None:
+    with suppress(JobFailed):  # the build meets the same error and reports it, or has the header that was missing
+        Cache(scratch).fill(_StepAhead(step))
+
+
+class _StepAhead(Step):
+    """A step with the same key and the same output, which writes its depfile in its own temporary folder."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step.jobs, step.folder, step.label, planned=True, given=step.given)
+        self._stand_in = f"{step.folder}/depfile"
+        self.frontend = step.jobs[0].with_value("-dependency-file", self._stand_in)
+        self.jobs = [self.frontend, *step.jobs[1:]]
+
+    def collect(self, stdout: bytes, stderr: bytes) -> Output:
+        output = super().collect(stdout, stderr)
+        if self.depfile:
+            output.files[self.depfile] = read(self._stand_in)
+        return output
+
+
+if __name__ == "__main__":
+    main()
