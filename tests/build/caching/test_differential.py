@@ -183,15 +183,20 @@ def script(seed, toolchain):
     return "\n".join(lines)
 
 
+def run_steps(project, seed):
+    project.write("steps.sh", script(seed, project.toolchain))
+    programs = {"LAUNCHER": project.launcher, "AHEAD": project.ahead_command}
+    return project.shell("sh steps.sh", project.environment() | programs)
+
+
 def test_cached_equals_uncached_after_every_edit(project):
-    said, programs = [], {"LAUNCHER": project.launcher, "AHEAD": project.ahead_command}
+    said = []
     for seed in range(STEPS // STEPS_OF_A_PROJECT):
-        project.write("steps.sh", script(seed, project.toolchain))
-        done = project.shell("sh steps.sh", project.environment() | programs)
+        done = run_steps(project, seed)
         assert "DIFFERENT" not in done.output, f"seed {seed}\n{done.output}"
         said += done.output.splitlines()
     events = Counter(line.split()[0] for line in project.shell(f"cat {project.folder}.stats").output.splitlines())
     print(dict(events), dict(Counter(said)))
     assert len(said) == STEPS
     assert said.count("same 0") > 0.8 * STEPS
-    assert all(events[event] for event in ("miss", "hit-files", "hit-macros", "hit-tokens"))
+    assert all(events[event] for event in ("miss", "ahead", "hit-files", "hit-macros", "hit-tokens"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.build.caching.test_differential import script
+from tests.build.caching.test_differential import run_steps
 from tests.support.caching import REAL_KERNEL, kernel
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
@@ -55,6 +55,18 @@ def test_real_headers_and_device_libraries(project, driver):
     assert project.check(command) == (3, 0)
 
 
+@pytest.mark.parametrize("driver", [OLD, NEW])
+def test_edits_compiled_ahead_whether_or_not_their_ir_is_known(project, driver):
+    command = project.command(driver, targets="gfx1100 gfx90a")
+    project.write("k.hip", kernel())
+    project.check(command)
+    for text in (kernel("*out = 2;"), kernel("*out = 2; // the same IR"), kernel("*out = 3;", before="int host = 1;")):
+        project.write("k.hip", text)
+        project.compile_ahead()
+        project.check(command)
+        assert project.events.count("hit-files") == 3
+
+
 def test_embedded_file(project):
     project.write("k.hip", kernel('*out =\n#embed "byte"\n;'))
     for byte in "ab":
@@ -63,6 +75,5 @@ def test_embedded_file(project):
 
 
 def test_random_edits(project):
-    project.write("steps.sh", script(5, project.toolchain))
-    done = project.shell("sh steps.sh", project.environment() | {"LAUNCHER": project.launcher})
+    done = run_steps(project, 5)
     assert set(done.output.splitlines()) == {"same 0"}, done.output
