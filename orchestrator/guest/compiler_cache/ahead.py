@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 from contextlib import suppress
 from functools import partial
 
@@ -22,7 +21,7 @@ from job import Job
 from last_commands import LastCommand, edited_files
 from split_compile import SplitCompile
 from step import Step
-from system import JobFailed, read
+from system import JobFailed, read, scratch_name
 
 _LOG = "ROCM_MATRIX_CACHE_LOG"
 
@@ -41,8 +40,7 @@ def main() -> None:
 
 def _compile(last: LastCommand) -> None:
     os.chdir(last.folder)
-    os.makedirs(os.environ["ROCM_MATRIX_TMP"], exist_ok=True)
-    with last.running_ahead() as log, tempfile.TemporaryDirectory(dir=os.environ["ROCM_MATRIX_TMP"]) as scratch:
+    with last.running_ahead() as log, scratch_name() as scratch:
         os.environ[_LOG] = log
         cache = Cache(scratch)
         if plan := find_plan(Job(last.words), cache, scratch):

@@ -14,7 +14,7 @@ from events import report
 from job import Job
 from split_compile import DEVICE_LINKER, SplitCompile
 from step import Step
-from system import JobFailed, NotRepeatable, discard, is_stream, new_name
+from system import JobFailed, NotRepeatable, discard, is_stream, new_name, scratch_name
 
 
 class Answer(NamedTuple):
@@ -28,18 +28,13 @@ def answer(words: list[str]) -> Answer | None:
     is_link = words[0] == os.environ.get(DEVICE_LINKER)
     if not shutil.which(words[0]) or not (is_link or _makes_one_object(Job(words))):
         return None
-    temporary = os.path.abspath(os.environ["ROCM_MATRIX_TMP"])
-    os.makedirs(temporary, exist_ok=True)  # GCC looks at it, so it is among a step's inputs
-    scratch = new_name(temporary)
     try:
-        return _link(Job(words), scratch) if is_link else _compile(Job(with_relative_paths(words)), scratch)
+        with scratch_name() as scratch:
+            return _link(Job(words), scratch) if is_link else _compile(Job(with_relative_paths(words)), scratch)
     except NotRepeatable as reason:
         discard(Job(words).output)
         report("untouched", f"{Job(words).output}: {reason}")
         return None
-    finally:
-        if os.path.exists(scratch):
-            shutil.rmtree(scratch)
 
 
 def _makes_one_object(command: Job) -> bool:

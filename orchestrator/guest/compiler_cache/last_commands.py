@@ -12,7 +12,7 @@ from typing import NamedTuple
 from command_line import FORMAT
 from events import report
 from storage import Storage
-from system import HERE, digest, digest_file, read
+from system import HERE, digest, digest_file
 
 _RECIPE = "ROCM_MATRIX_RECIPE"
 """Names the toolchain and the build's scripts. Without it nothing is noted."""
@@ -35,9 +35,10 @@ def note(words: list[str], source: str) -> None:
     """Keep a command that has just compiled `source` in the working folder."""
     if _RECIPE in os.environ:
         with suppress(OSError):
+            storage, key = Storage(), _key(source)
             value = marshal.dumps((os.getcwd(), words, digest_file(source)), 2)
-            if Storage().get(_key(source)) != value:
-                Storage().put(_key(source), value)
+            if storage.get(key) != value:
+                storage.put(key, value)
 
 
 def edited_files(folder: str) -> Iterator[LastCommand]:
@@ -54,7 +55,7 @@ def wait_if_running_ahead(words: list[str]) -> None:
     """Wait, and so compile nothing twice. Then log which of the coming hits this very build has paid for."""
     with suppress(FileNotFoundError), open(_claim(os.getcwd(), words), "rb") as claim:
         fcntl.flock(claim, fcntl.LOCK_SH)
-        for line in os.fsdecode(read(claim.name)).splitlines():
+        for line in os.fsdecode(claim.read()).splitlines():
             event, _, label = line.partition(" ")
             if event == "miss":
                 report("ahead", label)

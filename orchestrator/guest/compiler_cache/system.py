@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 
@@ -71,6 +74,19 @@ def new_folder(parent: str) -> str:
     folder = new_name(parent)
     os.makedirs(folder)
     return folder
+
+
+@contextmanager
+def scratch_name() -> Iterator[str]:
+    """The name of one command's temporary folder, which is removed afterwards if it was made."""
+    temporary = os.path.abspath(os.environ["ROCM_MATRIX_TMP"])
+    os.makedirs(temporary, exist_ok=True)  # GCC looks at it, so it is among a step's inputs
+    scratch = new_name(temporary)
+    try:
+        yield scratch
+    finally:
+        if os.path.exists(scratch):
+            shutil.rmtree(scratch)
 
 
 def is_stream(path: str) -> bool:
