@@ -2,8 +2,9 @@
 
     ahead.py SOURCE_FOLDER
 
-Each file gets its command from the last build. That is a guess, so nothing is left in the build folder. The build then
-looks its own commands up like any others, and a wrong guess is only an entry that it does not ask for.
+Each file gets the very jobs that clang ran for it in the last build, which were seen to write only their object and
+depfile. That is a guess, so neither is left in the build folder. The build then looks its own commands up like any
+others, and a wrong guess is only an entry that it does not ask for.
 """
 
 from __future__ import annotations
@@ -15,9 +16,7 @@ from functools import partial
 
 import spare_slots
 from cache import Cache
-from driver_plan import find_plan
 from entries import Output
-from job import Job
 from last_commands import LastCommand, edited_files
 from split_compile import SplitCompile
 from step import Step
@@ -42,10 +41,8 @@ def _compile(last: LastCommand) -> None:
     os.chdir(last.folder)
     with last.running_ahead() as log, scratch_name() as scratch:
         os.environ[_LOG] = log
-        cache = Cache(scratch)
-        if plan := find_plan(Job(last.words), cache, scratch):
-            steps = SplitCompile(cache, scratch).first_steps(plan.jobs)
-            spare_slots.run_side_by_side([partial(_fill, scratch, step) for step in steps])
+        steps = SplitCompile(Cache(scratch), scratch).first_steps(last.jobs(scratch))
+        spare_slots.run_side_by_side([partial(_fill, scratch, step) for step in steps])
 
 
 def _fill(scratch: str, step: Step) -> None:

@@ -63,7 +63,7 @@ def _compile_split(command: Job, plan: Plan, cache: Cache, scratch: str) -> Answ
         discard(plan.jobs[-1].output)  # as clang does, so that no older object stands for this source
         return Answer(1, split.stdout + failure.stdout, plan.warnings + split.stderr + failure.stderr)
     if cache.is_contained:
-        last_commands.note(command.words, next(job.words[-1] for job in plan.jobs if job.is_frontend))
+        last_commands.note(command.words, plan.jobs, scratch)
     return Answer(0, split.stdout, plan.warnings + split.stderr)
 
 

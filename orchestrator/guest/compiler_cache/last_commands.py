@@ -11,17 +11,24 @@ from typing import NamedTuple
 
 from command_line import FORMAT
 from events import report
+from job import Job
 from storage import Storage
 from system import HERE, digest, digest_file
 
 _RECIPE = "ROCM_MATRIX_RECIPE"
 """Names the toolchain and the build's scripts. Without it nothing is noted."""
+_SCRATCH = "<temporary>"
 
 
 class LastCommand(NamedTuple):
     folder: str
     words: list[str]
+    planned: list[list[str]]
+    """The jobs that it came to. The same words can come to others, as through a response file that was edited."""
     source_digest: str
+
+    def jobs(self, scratch: str) -> list[Job]:
+        return [Job(words).replacing(_SCRATCH, scratch) for words in self.planned]
 
     @contextmanager
     def running_ahead(self) -> Iterator[str]:
@@ -31,12 +38,14 @@ class LastCommand(NamedTuple):
             yield claim.name
 
 
-def note(words: list[str], source: str) -> None:
-    """Keep a command that has just compiled `source` in the working folder."""
+def note(words: list[str], jobs: list[Job], scratch: str) -> None:
+    """Keep a command whose jobs have just run in the working folder, with their temporary files in `scratch`."""
     if _RECIPE in os.environ:
+        source = next(job.words[-1] for job in jobs if job.is_frontend)
+        planned = [job.replacing(scratch, _SCRATCH).words for job in jobs]
         with suppress(OSError):
             storage, key = Storage(), _key(source)
-            value = marshal.dumps((os.getcwd(), words, digest_file(source)), 2)
+            value = marshal.dumps((os.getcwd(), words, planned, digest_file(source)), 2)
             if storage.get(key) != value:
                 storage.put(key, value)
 
@@ -62,7 +71,7 @@ def wait_if_running_ahead(words: list[str]) -> None:
 
 
 def _key(source: str) -> str:
-    return digest(FORMAT, "last command", os.environ[_RECIPE], os.path.abspath(source))
+    return digest(FORMAT, "last jobs", os.environ[_RECIPE], os.path.abspath(source))
 
 
 def _claim(folder: str, words: list[str]) -> str:

@@ -63,7 +63,28 @@ def test_a_command_that_writes_other_files_is_left_to_the_build(project, options
     assert "ahead" not in project.events
 
 
-def test_a_command_that_could_not_be_stored_is_not_even_planned(project):
+def test_a_response_file_that_now_asks_for_another_file_leaves_none_ahead_of_the_build(project):
+    command = project.command("@options")
+    project.write("options", "-DVALUE=1")
+    build_and_edit(project, command)
+    project.write("options", "-DVALUE=1 -Xclang -serialize-diagnostic-file -Xclang messages")
+    project.compile_ahead()
+    assert not project.shell("test -e messages").ok
+    project.check(command)
+
+
+def test_a_response_file_that_is_not_generated_yet_is_not_needed(project):
+    command = project.command("@options")
+    project.write("options", "-DVALUE=1")
+    build_and_edit(project, command)
+    project.shell("rm options")
+    project.compile_ahead()
+    project.write("options", "-DVALUE=1")
+    project.check(command)
+    assert project.events == ["ahead"] * 2 + ["hit-files"] * 2
+
+
+def test_a_command_that_could_not_be_stored_is_not_tried(project):
     project.write("now.h", "const char *today = __DATE__;")
     build_and_edit(project, project.command("-DVALUE=1 -include now.h"))
     listing = f"find {project.cache}/? -type f -printf '%p %C@\\n'"
