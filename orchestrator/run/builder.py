@@ -114,7 +114,7 @@ class Builder:
         return self._run(["sh", "tools/configure-only.sh", "tools/configure.sh"], log_until_configured)
 
     def build(self, log: LineSink) -> Completed:
-        start = ': > "$1"; sh tools/memory-kills.sh mark; exec sh tools/build.sh'
+        start = ': > "$1"; exec sh tools/build.sh'
         return self._run(["sh", "-c", start, "sh", self._stats_log], log, self._slots())
 
     def _slots(self) -> dict[str, str]:
@@ -123,7 +123,7 @@ class Builder:
         return {"ROCM_MATRIX_SLOTS": str(self._context.slots), "ROCM_MATRIX_SLOT_GROUP": group}
 
     def memory_kills(self) -> int:
-        """How many processes the kernel has killed for lack of memory since the build began. 0 if it does not say."""
+        """How many processes the kernel has killed for lack of memory in the last step. 0 if it does not say."""
         said = self.workspace.run(["sh", "tools/memory-kills.sh", "since"]).output.strip()
         return int(said) if said.isdecimal() else 0
 
@@ -141,4 +141,5 @@ class Builder:
         return read_cache_use(events)
 
     def _run(self, argv: list[str], log: LineSink, env: dict[str, str] | None = None) -> Completed:
-        return self.workspace.run(argv, env=self.environment() | (env or {}), timeout=self._cell.timeout, on_line=log)
+        marked = ["sh", "-c", 'sh tools/memory-kills.sh mark; exec "$@"', "sh", *argv]
+        return self.workspace.run(marked, env=self.environment() | (env or {}), timeout=self._cell.timeout, on_line=log)

@@ -31,7 +31,7 @@ def explain_command(
         # The launcher tries a killed compile again. Short of memory that may crawl, and the log then says nothing.
         cause = "compiler-out-of-memory"
         killed = f"the kernel killed {memory_kills} of its processes to free memory"
-        message, fix = f"The build ran past {cell.timeout} s, after {killed}.", known_causes().causes[cause].fix
+        message, fix = f"The {stage} stage ran past {cell.timeout} s, after {killed}.", known_causes().causes[cause].fix
         return [Finding(cause=cause, message=message, fix=fix, machine_fault=True)], last_lines
     if completed.timed_out:
         fix = "Raise the group's `timeout` if the build is only slow. Finished objects stay in the compiler cache."

@@ -87,11 +87,12 @@ class CellState:
     def report(self, findings: Iterable[Finding]) -> None:
         self.findings += [new for new in apply_waivers(self.cell, findings) if new not in self.findings]
 
-    def report_command(self, completed: Completed, memory_kills: int = 0) -> None:
+    def report_command(self, completed: Completed) -> None:
         """Name the cause if this stage's command failed. No waiver makes a failed command good."""
         if not completed.ok:
             stage = earlier(self.stage)
             ggml = self.inputs.tree.ggml_headers is not None if self.inputs else None
+            memory_kills = earlier(self.builder).memory_kills() if completed.timed_out else 0
             findings, self.key_lines = explain_command(
                 self.cell, stage, completed, self.logs.lines(stage), ggml=ggml, memory_kills=memory_kills
             )

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from orchestrator.engines.docker.client import connect
-from tests.support.engines import EngineProxy
+from tests.support.engines import EngineProxy, eventually
 from tests.support.projects import CMAKE, KERNEL, write_tiny_matrix
 from tests.support.runs import Run, containers_of
 
@@ -39,15 +39,19 @@ def test_a_hung_step_times_out(home, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
+    ("stage", "command"), [("configure", "execute_process(COMMAND"), ("build", "add_custom_target(step ALL")]
+)
+@pytest.mark.parametrize(
     ("first", "expected"),
     [("true", (1, "failed", "timeout")), ("head -c 1G /dev/zero | tail", (3, "error", "compiler-out-of-memory"))],
 )
-def test_a_time_out_is_the_machines_fault_if_memory_ran_out(home, tmp_path, first, expected):
+def test_a_time_out_is_the_machines_fault_if_memory_ran_out(home, tmp_path, stage, command, first, expected):
     step = f"until [ -e /tmp/limited ]; do sleep 0.1; done; {first}; sleep 9999"
-    cmake = "project(tiny NONE)\nadd_custom_target(step ALL sh ${CMAKE_SOURCE_DIR}/step.sh)\n"
+    cmake = f"project(tiny NONE)\n{command} sh ${{CMAKE_SOURCE_DIR}}/step.sh)\n"
     run = Run(write_tiny_matrix(tmp_path, {"g": "timeout = 10"}, {"CMakeLists.txt": cmake, "step.sh": step}))
-    run.wait_for(": build")
-    client, (container,) = connect(), containers_of(home)
+    run.wait_for(f": {stage}")
+    client, (container,) = connect(), eventually(lambda: containers_of(home))
+    eventually(lambda: client.inspect_container(container)["State"]["Running"])
     client.update_container(container, mem_limit="200m", memswap_limit="200m")
     client.exec_start(client.exec_create(container, ["touch", "/tmp/limited"]))
     assert ending(run) == expected

@@ -44,8 +44,7 @@ def _compile(context: RunContext, state: CellState, artifacts: Path) -> None:
         state.stage = Stage.BUILD
     builder, tree = earlier(state.builder), earlier(state.inputs).tree
     with state.logs.working(Stage.BUILD) as log:
-        completed = builder.build(log)
-        state.report_command(completed, builder.memory_kills() if completed.timed_out else 0)
+        state.report_command(builder.build(log))
         if state.failed:
             return
         cache = builder.collect(tree, artifacts, log)
