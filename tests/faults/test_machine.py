@@ -50,8 +50,7 @@ def test_a_time_out_is_the_machines_fault_if_memory_ran_out(home, tmp_path, stag
     cmake = f"project(tiny NONE)\n{command} sh ${{CMAKE_SOURCE_DIR}}/step.sh)\n"
     run = Run(write_tiny_matrix(tmp_path, {"g": "timeout = 10"}, {"CMakeLists.txt": cmake, "step.sh": step}))
     run.wait_for(f": {stage}")
-    client, (container,) = connect(), eventually(lambda: containers_of(home))
-    eventually(lambda: client.inspect_container(container)["State"]["Running"])
+    client, (container,) = connect(), eventually(lambda: containers_of(home, status="running"))
     client.update_container(container, mem_limit="200m", memswap_limit="200m")
     client.exec_start(client.exec_create(container, ["touch", "/tmp/limited"]))
     assert ending(run) == expected

@@ -34,5 +34,5 @@ class Run:
         return self.process.returncode, json.loads(output)["results"] if output else None
 
 
-def containers_of(home):
-    return [c["Id"] for c in connect().containers(all=True, filters={"label": f"{HOME_LABEL}={home.id}"})]
+def containers_of(home, **filters):
+    return [c["Id"] for c in connect().containers(all=True, filters={"label": f"{HOME_LABEL}={home.id}", **filters})]
