@@ -25,7 +25,8 @@ _HIP_SIGNS = ("-xhip", "--offload-arch", "--cuda-gpu-arch", "--amdgpu-target", "
 _DRIVER_OPTIONS = ("-MJ", "-gen-cdb-fragment-path", "-fproc-stat-report", "--verbose")
 _SIMPLE_MACRO = re.compile(r"-D[A-Za-z]\w*(=\w*)?", re.ASCII)
 _MACROS_GO_HERE = "ROCM_MATRIX_MACROS_"
-_TEMPORARY = "<temporary>"
+TEMPORARY = "<temporary>"
+"""Stands for the temporary folder in jobs that are stored."""
 
 
 class Plan(NamedTuple):
@@ -46,7 +47,7 @@ def find_plan(command: Job, cache: Cache, scratch: str) -> Plan | None:
     except JobFailed:
         return None
     planned, warnings = marshal.loads(stored.files[""])
-    jobs = [_put_macros_back(job, macros).replacing(_TEMPORARY, scratch) for job in planned]
+    jobs = [_put_macros_back(job, macros).replacing(TEMPORARY, scratch) for job in planned]
     is_whole = jobs and jobs[-1].output == command.output and any(job.is_frontend for job in jobs)
     # The jobs of a plan leave the depfile to the last pass, but a stream would get that of each.
     has_stream = any(is_stream(job.value("-dependency-file") or "") for job in jobs)
@@ -74,7 +75,7 @@ class _AskDriver(Step):
         for number, path in enumerate([job.output for job in jobs]):
             if path.startswith(f"{self.folder}/"):
                 jobs = [job.replacing(path, f"{self.folder}/{number}{os.path.splitext(path)[1]}") for job in jobs]
-        planned = [job.replacing(self.folder, _TEMPORARY).words for job in jobs]
+        planned = [job.replacing(self.folder, TEMPORARY).words for job in jobs]
         return Output({"": marshal.dumps((planned, os.fsencode(warnings)), 2)}, b"", b"")
 
 

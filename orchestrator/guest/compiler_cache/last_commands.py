@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from command_line import FORMAT
+from driver_plan import TEMPORARY
 from events import report
 from job import Job
 from storage import Storage
@@ -17,7 +18,6 @@ from system import HERE, digest, digest_file
 
 _RECIPE = "ROCM_MATRIX_RECIPE"
 """Names the toolchain and the build's scripts. Without it nothing is noted."""
-_SCRATCH = "<temporary>"
 
 
 class LastCommand(NamedTuple):
@@ -28,7 +28,7 @@ class LastCommand(NamedTuple):
     source_digest: str
 
     def jobs(self, scratch: str) -> list[Job]:
-        return [Job(words).replacing(_SCRATCH, scratch) for words in self.planned]
+        return [Job(words).replacing(TEMPORARY, scratch) for words in self.planned]
 
     @contextmanager
     def running_ahead(self) -> Iterator[str]:
@@ -42,7 +42,7 @@ def note(words: list[str], jobs: list[Job], scratch: str) -> None:
     """Keep a command whose jobs have just run in the working folder, with their temporary files in `scratch`."""
     if _RECIPE in os.environ:
         source = next(job.words[-1] for job in jobs if job.is_frontend)
-        planned = [job.replacing(scratch, _SCRATCH).words for job in jobs]
+        planned = [job.replacing(scratch, TEMPORARY).words for job in jobs]
         with suppress(OSError):
             storage, key = Storage(), _key(source)
             value = marshal.dumps((os.getcwd(), words, planned, digest_file(source)), 2)
