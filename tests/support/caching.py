@@ -42,6 +42,7 @@ class Project:
         self._workspace = workspace
         self.folder = f"{workspace.root}/project-{next(_folders)}"
         self.cache = f"{self.folder}.cache"
+        self.launcher = f"{workspace.root}/launcher/{LAUNCHER_NAME}"
         self.cache_use = self.use = None
         self.log, self.events, self.all_events = "", [], []
 
@@ -50,9 +51,11 @@ class Project:
         workspace.put(LAUNCHER_DIR, "launcher")
         assert workspace.run(["chmod", "-R", "a+x", "launcher"]).ok
 
-    @property
-    def launcher(self):
-        return f"{self._workspace.root}/launcher/{LAUNCHER_NAME}"
+    def use_new_workers(self):
+        """A worker remembers a compiler whose passes had to run in turn, and would not try them side by side."""
+        folder = f"{self.folder}.launcher"
+        assert self._workspace.run(["sh", "-c", f"mkdir {folder} && cp launcher/*.* {folder}"]).ok
+        self.launcher = f"{folder}/{LAUNCHER_NAME}"
 
     def write(self, name, text, *, executable=False):
         self._workspace.write(f"{self.folder}/{name}", text, executable=executable)

@@ -2,9 +2,9 @@
 
     ahead.py SOURCE_FOLDER
 
-Each file gets the very jobs that clang ran for it in the last build, which were seen to write only their object and
-depfile. That is a guess, so neither is left in the build folder. The build then looks its own commands up like any
-others, and a wrong guess is only an entry that it does not ask for.
+Each file gets the very jobs that clang ran for it in the last build. That is a guess, so the observer lets them write
+nothing in the build folder. The build then looks its own commands up like any others, and a wrong guess is only an
+entry that it does not ask for.
 """
 
 from __future__ import annotations
@@ -16,11 +16,10 @@ from functools import partial
 
 import spare_slots
 from cache import Cache
-from entries import Output
 from last_commands import LastCommand, edited_files
 from split_compile import SplitCompile
 from step import Step
-from system import JobFailed, read, scratch_name
+from system import JobFailed, MustRunInTurn, scratch_name
 
 _LOG = "ROCM_MATRIX_CACHE_LOG"
 
@@ -46,24 +45,8 @@ def _compile(last: LastCommand) -> None:
 
 
 def _fill(scratch: str, step: Step) -> None:
-    with suppress(JobFailed):  # the build meets the same error and reports it, or has the header that was missing
-        Cache(scratch).fill(_StepAhead(step))
-
-
-class _StepAhead(Step):
-    """A step with the same key and the same output, which writes its depfile in its own temporary folder."""
-
-    def __init__(self, step: Step) -> None:
-        super().__init__(step.jobs, step.folder, step.label, planned=True, given=step.given)
-        self._stand_in = f"{step.folder}/depfile"
-        self.frontend = step.jobs[0].with_value("-dependency-file", self._stand_in)
-        self.jobs = [self.frontend, *step.jobs[1:]]
-
-    def collect(self, stdout: bytes, stderr: bytes) -> Output:
-        output = super().collect(stdout, stderr)
-        if self.depfile:
-            output.files[self.depfile] = read(self._stand_in)
-        return output
+    with suppress(JobFailed, MustRunInTurn):  # the build runs it, and reports any error that is still there
+        Cache(scratch).fill(step)
 
 
 if __name__ == "__main__":

@@ -38,15 +38,17 @@ class Cache:
 
     def run(self, step: Step) -> Output:
         """Leave the step's files as running it would. Raises JobFailed."""
-        result = self._ready.pop(step, None) or self._find_or_compile(step, is_alone=True)
+        prepared = self._ready.pop(step, None)
+        result = prepared or self._find_or_compile(step, in_turn=True)
         if isinstance(result, Output):
             event, output = "miss", result
+            if prepared:
+                _write_files(output)
         elif random.random() * 100 < float(os.environ.get("ROCM_MATRIX_VERIFY_PERCENT") or 0):
-            event, output = f"hit-{result.way}", self._compilation(step, is_alone=True).verify(result)
+            event, output = f"hit-{result.way}", self._compilation(step, in_turn=True).verify(result)
         else:
             event, output = f"hit-{result.way}", result.output
-            for name in filter(None, output.files):
-                write(from_portable(name), output.files[name])
+            _write_files(output)
         if any(output.files):  # a later step may read what this one wrote
             self._files.forget()
         self.is_contained &= step.is_storable and step.owns(output.files)
@@ -54,14 +56,14 @@ class Cache:
         return output
 
     def fill(self, step: Step) -> None:
-        """See that the step is in the cache, and leave none of its files. Raises JobFailed."""
-        if isinstance(self._find_or_compile(step, is_alone=True), Output) and step.is_storable:
+        """See that the step is in the cache, and leave none of its files. Raises JobFailed and MustRunInTurn."""
+        if isinstance(self._find_or_compile(step, in_turn=False), Output) and step.is_storable:
             step.report("miss")
 
     def prepare(self, steps: Sequence[Step]) -> None:
         """Work on steps that need nothing of one another side by side, so that `run` finds them done.
 
-        Their order shows only if one fails, or writes a file that is not its own. Then `run` does them all in turn.
+        They leave no file, so their order cannot show. If one fails or needs to write, `run` does them all in turn.
         """
         if len(steps) < 2 or not spare_slots.are_known() or steps[0].jobs[0].words[0] in _must_run_in_turn:
             return
@@ -71,7 +73,7 @@ class Cache:
         def work_on(step: Step) -> None:
             try:
                 if not problems:
-                    ready[step] = Cache(self._scratch)._find_or_compile(step, is_alone=False)
+                    ready[step] = Cache(self._scratch)._find_or_compile(step, in_turn=False)
             except Exception as problem:
                 problems.append(problem)
 
@@ -84,12 +86,12 @@ class Cache:
         if not problems and all(step.owns(output.files) for step, output in outputs.items()):
             self._ready = ready
 
-    def _find_or_compile(self, step: Step, *, is_alone: bool) -> Hit | Output:
+    def _find_or_compile(self, step: Step, *, in_turn: bool) -> Hit | Output:
         hit = self._find(step, at_hand=False)
-        return hit or self._compilation(step, is_alone=is_alone).run(may_reuse=self._may_reuse)
+        return hit or self._compilation(step, in_turn=in_turn).run(may_reuse=self._may_reuse)
 
-    def _compilation(self, step: Step, *, is_alone: bool) -> Compilation:
-        return Compilation(step, self._scratch, self._entries(step), self._files, is_alone=is_alone)
+    def _compilation(self, step: Step, *, in_turn: bool) -> Compilation:
+        return Compilation(step, self._scratch, self._entries(step), self._files, in_turn=in_turn)
 
     def _entries(self, step: Step) -> Entries:
         # Making a plan or a bundle takes no longer than fetching one.
@@ -120,3 +122,9 @@ class Cache:
         for entry in sorted(undecided, key=other_macros.distance):
             nearest.setdefault(entry.output, entry)
         return next(filter(None, map(other_macros.ask_clang, list(nearest.values())[:_MOST_COMPARISONS])), None)
+
+
+def _write_files(output: Output) -> None:
+    """All but the product, which has no name."""
+    for name in filter(None, output.files):
+        write(from_portable(name), output.files[name])

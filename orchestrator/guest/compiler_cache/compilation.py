@@ -7,11 +7,12 @@ import socket
 from contextlib import ExitStack, suppress
 
 import optimizer_input
-from command_line import moving_root
+from command_line import moving_root, to_portable
 from entries import Entries, Entry, Hit, Inputs, Output
 from events import report
 from inputs import Files
-from observation import Observation, ObservedRun, Uncacheable
+from job import Job
+from observation import WRITES_ELSEWHERE, Observation, ObservedRun, Uncacheable
 from step import Step
 from system import CannotObserve, JobFailed, MustRunInTurn, discard, read
 
@@ -20,9 +21,11 @@ _cannot_pause: set[str] = set()
 
 
 class Compilation:
-    def __init__(self, step: Step, scratch: str, entries: Entries, files: Files, *, is_alone: bool) -> None:
+    def __init__(self, step: Step, scratch: str, entries: Entries, files: Files, *, in_turn: bool) -> None:
+        """Unless it runs `in_turn`, the step leaves no file. Its output still has the depfile."""
         self._step = step
-        self._is_alone = is_alone
+        self._in_turn = in_turn
+        self._depfile_stand_in = f"{step.folder}/depfile"
         self._scratch = scratch
         self._entries = entries
         self._files = files
@@ -31,7 +34,7 @@ class Compilation:
 
     def run(self, *, may_reuse: bool) -> Output | Hit:
         """A Hit if clang was stopped, because the IR that its frontend made has been compiled before."""
-        step, run = self._step, ObservedRun(self._step, self._scratch)
+        step, run = self._step, ObservedRun(self._step, self._scratch, is_confined=not self._in_turn)
         self._ir_key = None
         for job in step.jobs:
             if job is step.frontend and job.words[0] not in _cannot_pause and optimizer_input.decides_object(job):
@@ -42,7 +45,9 @@ class Compilation:
                     _cannot_pause.add(job.words[0])
                     return self.run(may_reuse=may_reuse)
             else:
-                exit_code = run.wait(run.start(job.words))
+                exit_code = run.wait(run.start(self._as_run(job).words))
+            if exit_code == WRITES_ELSEWHERE and not self._in_turn:
+                raise MustRunInTurn
             if exit_code:
                 if not run.observation().started:
                     raise CannotObserve(f"compiles cannot be watched here: {os.fsdecode(read(run.stderr))}")
@@ -66,10 +71,13 @@ class Compilation:
         assert isinstance(output, Output)
         return output
 
+    def _as_run(self, job: Job) -> Job:
+        return job if self._in_turn else job.with_value("-dependency-file", self._depfile_stand_in)
+
     def _run_with_pause(self, run: ObservedRun, may_reuse: bool) -> tuple[int, Hit | None]:
         ours, theirs = socket.socketpair()
         with theirs:
-            process = run.start(optimizer_input.pausing(self._step.jobs[0]), theirs.fileno())
+            process = run.start(optimizer_input.pausing(self._as_run(self._step.jobs[0])), theirs.fileno())
         with ours, ExitStack() as stopping:  # closing the socket lets clang go on
             stopping.callback(run.wait, process)
             stopping.callback(process.kill)  # the kernel then ends all that the observer watches
@@ -104,11 +112,11 @@ class Compilation:
 
     def _store(self, run: ObservedRun) -> Output:
         step, seen = self._step, run.observation()
-        if not self._is_alone and not step.owns(seen.changed):
-            raise MustRunInTurn
         output = step.collect(read(run.stdout), read(run.stderr))._replace(
             stderr_before_pause=self._stderr_before_pause
         )
+        if step.depfile and not self._in_turn:
+            output.files[to_portable(step.depfile)] = read(self._depfile_stand_in)
         self._files.forget()
         try:
             output.files.update(seen.outputs())

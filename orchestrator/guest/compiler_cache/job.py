@@ -29,8 +29,9 @@ class Job:
         return Job([word for before, word in pairs if before not in options and word not in options])
 
     def with_value(self, option: str, value: str) -> Job:
-        """A copy in which this option, if it is there, has another value."""
-        return Job([value if before == option else word for before, word in zip(["", *self.words], self.words)])
+        """A copy in which this option, if it is there, has `value` in place of what `self.value` gives."""
+        old = (option, self.value(option))
+        return Job([value if pair == old else pair[1] for pair in zip(["", *self.words], self.words)])
 
     def writing_to(self, path: str) -> Job:
         """A copy with another output file."""

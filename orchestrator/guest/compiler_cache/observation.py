@@ -25,6 +25,9 @@ from inputs import CPU, LINK, LIST, MISSING, PROGRAM, READ, SPECIAL, STAT, Files
 from step import Step
 from system import HERE, NotRepeatable, new_folder, read
 
+WRITES_ELSEWHERE = 124
+"""The exit code of a confined command that the observer has ended."""
+
 _WRITE, _UPDATE, _ZONE, _OPAQUE = "wut?"
 _ABSENT = "-"
 _HARMLESS_DEVICES = ("/dev/null", "/dev/tty", "/dev/urandom", "/dev/random")
@@ -41,12 +44,14 @@ class Uncacheable(Exception):
 class ObservedRun:
     """Commands that run under observe.c, one after another, with one log and one file for each stream."""
 
-    def __init__(self, step: Step, scratch: str) -> None:
+    def __init__(self, step: Step, scratch: str, *, is_confined: bool) -> None:
+        """A confined command is ended before it can change a file outside `scratch`."""
         step.lay_out()
         folder = new_folder(scratch)
         self._log, self.stdout, self.stderr = (f"{folder}/{name}" for name in ("log", "stdout", "stderr"))
         self._environment = step.environment
         self._temporary = (scratch, *step.given)
+        self._writable = f"{scratch}/" if is_confined else ""
         self._stdin = -1
 
     def start(self, words: list[str], channel: int | None = None) -> subprocess.Popen[bytes]:
@@ -58,7 +63,7 @@ class ObservedRun:
         channels = () if channel is None else (channel,)
         with open(self.stdout, "ab") as stdout, open(self.stderr, "ab") as stderr:
             return subprocess.Popen(
-                [f"{HERE}/observe", self._log, str(channel or ""), *words],
+                [f"{HERE}/observe", self._log, str(channel or ""), self._writable, *words],
                 env=self._environment,
                 stdin=self._stdin,
                 stdout=stdout,
@@ -121,11 +126,6 @@ class Observation:
     @property
     def written(self) -> list[str]:
         return [path for path, _ in self._written.values()]
-
-    @property
-    def changed(self) -> list[str]:
-        """The paths that were written, less the temporary files that came and went."""
-        return [path for path, then in self._written.values() if then != _ABSENT or os.path.lexists(path)]
 
     def outputs(self) -> dict[str, bytes]:
         """The files that the command left."""

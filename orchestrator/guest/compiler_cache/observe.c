@@ -1,6 +1,7 @@
 /* Runs a command, and logs each path that it or its descendants give to the kernel:
- * observe LOG CHANNEL PROGRAM ARGUMENT...
+ * observe LOG CHANNEL FOLDER PROGRAM ARGUMENT...
  * CHANNEL is empty, or the descriptor on which pause.sh is to reach the worker.
+ * FOLDER is empty, or ends in a slash: the command is then ended before it can change a file anywhere else.
  *
  * A seccomp filter stops the command at those system calls alone, so static programs are seen too and the rest runs
  * at full speed. Tracing one's own child needs no capability. A record is KIND STAMP \0 PATH \0, where STAMP is what
@@ -54,7 +55,7 @@ enum {
     OPAQUE = '?'
 };
 enum { OPEN = 1, STAT_AT, MOVE, CONNECT }; /* their kind depends on the arguments */
-enum { NONE = -1, PAUSE_CHANNEL = 7, CANNOT_OBSERVE = 125 };
+enum { NONE = -1, PAUSE_CHANNEL = 7, WRITES_ELSEWHERE = 124, CANNOT_OBSERVE = 125 };
 
 /* The positions of a call's arguments. A MOVE has a second folder and path behind the first. */
 static const struct call {
@@ -107,9 +108,18 @@ enum { CALLS = sizeof calls / sizeof *calls };
 
 static FILE* log_file;
 static char start_folder[PATH_MAX];
+static const char* writable_folder;
+
+static int may_write(const char* path) {
+    struct stat s;
+    if (!strncmp(path, writable_folder, strlen(writable_folder))) return 1;
+    return !stat(path, &s) && S_ISCHR(s.st_mode); /* shells open /dev/tty and /dev/null */
+}
 
 static void record(int kind, const char* path) {
     struct stat s;
+    /* The call has not run yet. With the observer gone, the kernel kills the process and skips it. */
+    if ((kind == WRITE || kind == UPDATE || kind == OPAQUE) && !may_write(path)) exit(WRITES_ELSEWHERE);
     fputc(kind, log_file);
     if ((kind == LINK ? lstat : stat)(path, &s))
         fputc('-', log_file);
@@ -263,12 +273,13 @@ static void start(char** command) {
 }
 
 int main(int count, char** arguments) {
-    if (count < 4 || !(log_file = fopen(arguments[1], "ae")) || !getcwd(start_folder, sizeof start_folder))
+    if (count < 5 || !(log_file = fopen(arguments[1], "ae")) || !getcwd(start_folder, sizeof start_folder))
         return CANNOT_OBSERVE;
+    writable_folder = arguments[3];
     if (*arguments[2]) dup2(atoi(arguments[2]), PAUSE_CHANNEL);
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* no compiler outlives its worker */
     pid_t command = fork(), pid;
-    if (!command) start(arguments + 3);
+    if (!command) start(arguments + 4);
     int status;
     long options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                    PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;

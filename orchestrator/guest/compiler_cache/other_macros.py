@@ -88,7 +88,7 @@ class OtherMacros:
     def _preprocess(self, options: list[str]) -> tuple[Preprocessed, Inputs]:
         """Raises Uncacheable if the preprocessor fails, or its text does not show all that the parser would get."""
         folder = new_folder(self._scratch)
-        run = ObservedRun(self._step, self._scratch)
+        run = ObservedRun(self._step, self._scratch, is_confined=True)
         if run.wait(run.start(preprocessing(self._step.jobs[0], options, folder))):
             raise Uncacheable("it cannot be preprocessed")
         text, seen = Preprocessed(folder, read(run.stderr)), run.observation()

@@ -29,7 +29,7 @@ class NotRepeatable(Exception):
 
 
 class MustRunInTurn(Exception):
-    """A step wrote a file that the steps beside it may write too."""
+    """A step that ran out of turn was about to write a file other than its product and its depfile."""
 
 
 def digest(*parts: object) -> str:

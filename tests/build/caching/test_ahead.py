@@ -63,11 +63,12 @@ def test_a_command_that_writes_other_files_is_left_to_the_build(project, options
     assert "ahead" not in project.events
 
 
-def test_a_response_file_that_now_asks_for_another_file_leaves_none_ahead_of_the_build(project):
-    command = project.command("@options")
+@pytest.mark.parametrize(("reader", "prefix"), [("", "-Xclang"), ("-Wp,", "")], ids=["driver", "frontend"])
+def test_a_response_file_that_now_asks_for_another_file_leaves_none_ahead_of_the_build(project, reader, prefix):
+    command = project.command(f"{reader}@options")
     project.write("options", "-DVALUE=1")
     build_and_edit(project, command)
-    project.write("options", "-DVALUE=1 -Xclang -serialize-diagnostic-file -Xclang messages")
+    project.write("options", f"-DVALUE=1 {prefix} -serialize-diagnostic-file {prefix} messages")
     project.compile_ahead()
     assert not project.shell("test -e messages").ok
     project.check(command)

@@ -35,10 +35,9 @@ def test_compiler_ends_with_its_client_and_the_next_compile_gets_a_new_worker(pr
 
 
 def test_with_no_python_the_compile_runs_and_the_cache_says_why_it_could_not(project):
-    folder = project.launcher.rpartition("/")[0]
+    project.use_new_workers()
     project.write("bin/python3", "#!/bin/sh\nexit 127\n", executable=True)
-    assert project.shell(f"mkdir own; cp {folder}/*.* own").ok
-    outcome = project.plain(f"PATH=$PWD/bin:$PATH $PWD/own/launcher.sh {GCC}", project.environment())
+    outcome = project.plain(f"PATH=$PWD/bin:$PATH {project.launcher} {GCC}", project.environment())
     assert "python3" in project.use.unusable
     assert outcome == project.plain(GCC)
 
@@ -118,3 +117,30 @@ def test_passes_that_write_the_same_file_leave_what_the_last_one_wrote(project):
     command = project.command("-Xclang -serialize-diagnostic-file -Xclang out/messages", targets="gfx1100 gfx906")
     assert project.check(command) == (0, 3)
     assert project.check(command) == (3, 0)
+
+
+def test_passes_that_append_to_one_file_do_so_once_each_and_in_order(project):
+    project.write("device.h", "")
+    project.write("host.h", "")
+    headers = '#ifdef __HIP_DEVICE_COMPILE__\n#include "device.h"\n#else\n#include "host.h"\n#endif'
+    project.write("k.hip", kernel(before=headers))
+    project.use_new_workers()
+    project.check(project.command("-Xclang -header-include-file -Xclang out/headers", targets="gfx1100 gfx906"))
+
+
+def test_the_host_leaves_no_depfile_when_a_target_before_it_fails(project):
+    slow = "constexpr int sum() { int s = 0; for (int i = 0; i < 200000; i++) s ^= i; return s; }"
+    project.write("host.h", "")
+    sides = f'#ifdef __HIP_DEVICE_COMPILE__\n{slow}\nstatic_assert(sum() == -1);\n#else\n#include "host.h"\n#endif'
+    project.write("k.hip", kernel(before=sides))
+    project.use_new_workers()
+    command = project.command("-fconstexpr-steps=99999999")
+    plain, cached = project.plain(command), project.cached(command)
+    assert (cached.exit_code, cached.messages) == (1, plain.messages)
+    assert cached.products.items() <= plain.products.items()
+
+
+def test_of_two_depfiles_the_one_that_clang_picks_is_written(project):
+    project.write("k.hip", kernel())
+    project.use_new_workers()
+    project.check(project.command("-Xclang -dependency-file -Xclang out/other.d"))
