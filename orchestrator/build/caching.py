@@ -64,10 +64,10 @@ def read_cache_use(log: str) -> CacheUse:
     compiled_ahead = (hits & Counter(details["ahead"])).total()  # the build hit them, but it had paid for them
     return CacheUse(
         hits=hits.total() - compiled_ahead,
-        misses=len(details["miss"]) + compiled_ahead,
+        misses=len(details["miss"]) + len(details["untouched"]) + compiled_ahead,
         verified=len(details["verified"]),
         stale=tuple(sorted(details["stale"])),
-        not_stored=tuple(sorted(details["not-stored"])),
+        not_stored=tuple(sorted(details["not-stored"] + details["untouched"])),
         unusable=next(iter(details["uncached"]), None),
     )
 

@@ -12,9 +12,13 @@ from command_line import with_relative_paths
 from driver_plan import Plan, find_plan
 from events import report
 from job import Job
+from observation import remove_new_paths
 from split_compile import DEVICE_LINKER, SplitCompile
 from step import Step
-from system import JobFailed, NotRepeatable, discard, is_stream, new_name, scratch_name
+from system import JobFailed, NotRepeatable, discard, is_binary, is_stream, new_name, scratch_name
+
+_unrepeatable_scripts: dict[str, str] = {}
+"""With the reason. A script that keeps a log may be ended only after compiling, so this worker tries each once."""
 
 
 class Answer(NamedTuple):
@@ -28,13 +32,17 @@ def answer(words: list[str]) -> Answer | None:
     is_link = words[0] == os.environ.get(DEVICE_LINKER)
     if not shutil.which(words[0]) or not (is_link or _makes_one_object(Job(words))):
         return None
-    try:
-        with scratch_name() as scratch:
-            return _link(Job(words), scratch) if is_link else _compile(Job(with_relative_paths(words)), scratch)
-    except NotRepeatable as reason:
-        discard(Job(words).output)
-        report("untouched", f"{Job(words).output}: {reason}")
-        return None
+    result = None
+    with scratch_name() as scratch:
+        try:
+            result = _link(Job(words), scratch) if is_link else _compile(Job(with_relative_paths(words)), scratch)
+        except NotRepeatable as reason:
+            discard(Job(words).output)
+            report("untouched", f"{Job(words).output}: {reason}")
+        finally:
+            if result is None:
+                remove_new_paths(scratch)
+    return result
 
 
 def _makes_one_object(command: Job) -> bool:
@@ -68,8 +76,15 @@ def _compile_split(command: Job, plan: Plan, cache: Cache, scratch: str) -> Answ
 
 
 def _compile_whole(command: Job, cache: Cache, scratch: str) -> Answer | None:
+    program = os.path.abspath(shutil.which(command.words[0]) or "")
+    if program in _unrepeatable_scripts:
+        raise NotRepeatable(_unrepeatable_scripts[program])
     try:
         output = cache.run(Step([command], new_name(scratch), command.output, planned=False))
+    except NotRepeatable as reason:
+        if not is_binary(program):
+            _unrepeatable_scripts[program] = str(reason)
+        raise
     except JobFailed as failure:
         # A crash may come from the worker's resource limits, which can differ from the client's.
         return Answer(1, failure.stdout, failure.stderr) if failure.exit_code == 1 else None

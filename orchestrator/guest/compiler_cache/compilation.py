@@ -12,7 +12,7 @@ from entries import Entries, Entry, Hit, Inputs, Output
 from events import report
 from inputs import Files
 from job import Job
-from observation import WRITES_ELSEWHERE, Observation, ObservedRun, Uncacheable
+from observation import WAS_ENDED, Observation, ObservedRun, Uncacheable
 from step import Step
 from system import CannotObserve, JobFailed, MustRunInTurn, discard, read
 
@@ -46,7 +46,7 @@ class Compilation:
                     return self.run(may_reuse=may_reuse)
             else:
                 exit_code = run.wait(run.start(self._as_run(job).words))
-            if exit_code == WRITES_ELSEWHERE and not self._in_turn:
+            if exit_code == WAS_ENDED and not self._in_turn:
                 raise MustRunInTurn
             if exit_code:
                 if not run.observation().started:

@@ -5,19 +5,20 @@
 | s, l | asked about the path, following a link or not |
 | d | listed the folder |
 | x | was loaded from this file by the kernel |
-| w | made the path anew, or removed it |
-| u | changed the path in a way that keeps some of its content |
+| w | made the path anew or removed it, or wrote more to one that it had made |
 | c | was told to tune for this processor |
 | t | gave a program another time zone |
-| ? | did something whose effect on files cannot be followed |
+| ! | was ended before it changed the path in place or, with no path, did what cannot be followed |
 """
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import stat
 import subprocess
+from contextlib import suppress
 
 from command_line import to_portable
 from entries import Inputs
@@ -25,10 +26,10 @@ from inputs import CPU, LINK, LIST, MISSING, PROGRAM, READ, SPECIAL, STAT, Files
 from step import Step
 from system import HERE, NotRepeatable, new_folder, read
 
-WRITES_ELSEWHERE = 124
-"""The exit code of a confined command that the observer has ended."""
+WAS_ENDED = 124
+"""The exit code of a command that the observer has ended."""
 
-_WRITE, _UPDATE, _ZONE, _OPAQUE = "wut?"
+_WRITE, _ZONE, _ENDED = "wt!"
 _ABSENT = "-"
 _HARMLESS_DEVICES = ("/dev/null", "/dev/tty", "/dev/urandom", "/dev/random")
 _DESCRIPTOR = re.compile(r"/(dev|proc/[^/]+)/fd/([3-9]|\d\d)")
@@ -51,7 +52,7 @@ class ObservedRun:
         self._log, self.stdout, self.stderr = (f"{folder}/{name}" for name in ("log", "stdout", "stderr"))
         self._environment = step.environment
         self._temporary = (scratch, *step.given)
-        self._writable = f"{scratch}/" if is_confined else ""
+        self._limits = (f"{scratch}/", "confined" if is_confined else "")
         self._stdin = -1
 
     def start(self, words: list[str], channel: int | None = None) -> subprocess.Popen[bytes]:
@@ -63,7 +64,7 @@ class ObservedRun:
         channels = () if channel is None else (channel,)
         with open(self.stdout, "ab") as stdout, open(self.stderr, "ab") as stderr:
             return subprocess.Popen(
-                [f"{HERE}/observe", self._log, str(channel or ""), self._writable, *words],
+                [f"{HERE}/observe", self._log, str(channel or ""), *self._limits, *words],
                 env=self._environment,
                 stdin=self._stdin,
                 stdout=stdout,
@@ -94,14 +95,17 @@ class Observation:
         self.uses_since_pause: dict[str, str] = {}
         self._written: dict[str, tuple[str, str]] = {}
         self._problem: str | None = None
-        fields = os.fsdecode(read(log)).split("\0") if os.path.exists(log) else []
-        self.started = any(field[:1] == PROGRAM for field in fields[::2])
+        records = _records(log)
+        self.started = any(head[0] == PROGRAM for head, _ in records)
         self._cwd, has_paused = os.getcwd(), False
         own = tuple(f"{path}/" for path in (*temporary, HERE))
-        for head, path in zip(fields[::2], fields[1::2]):
+        for head, path in records:
+            if head == _ENDED:
+                hidden = "it uses the network, or reaches files in a way that cannot be followed"
+                raise NotRepeatable(f"it changes {path} in place" if path else hidden)
             if head[0] != LINK and _DESCRIPTOR.match(path):  # LLVM reads such links to name the files that it opened
                 raise NotRepeatable(f"it uses {path}")
-            if head[0] in (_WRITE, _UPDATE) and _OWN_MESSAGES.fullmatch(path):
+            if head[0] == _WRITE and _OWN_MESSAGES.fullmatch(path):
                 raise NotRepeatable(f"it opens {path}")
             has_paused = has_paused or path == f"{HERE}/pause.sh"
             if not (f"{path}/".startswith(own) or _describes_the_process(path)):
@@ -109,14 +113,11 @@ class Observation:
 
     def _add(self, kind: str, path: str, then: str, has_paused: bool) -> None:
         absolute = os.path.join(self._cwd, path)
-        if kind == _OPAQUE:
-            self._problem = "it uses the network, or reaches files in a way that cannot be followed"
-        elif kind == _ZONE:
+        if kind == _ZONE:
             self._problem = "it sets TZ, which can hide that it reads the clock"
-        elif kind in (_WRITE, _UPDATE):
-            was_read = self.uses.get(READ + path, _ABSENT) != _ABSENT
-            if absolute not in self._written and (kind == _UPDATE or was_read or path.startswith("/dev/")):
-                self._problem = f"it changes {path} in place"
+        elif kind == _WRITE:
+            if path.startswith("/dev/"):
+                self._problem = f"it writes to {path}"
             self._written.setdefault(absolute, (path, then))
         elif absolute not in self._written:
             for use in (PROGRAM + path, READ + path) if kind == PROGRAM else (kind + path,):
@@ -160,6 +161,24 @@ class Observation:
             if how != STAT or state == MISSING or READ + path not in uses:
                 inputs[portable] = state
         return tuple(inputs.items())
+
+
+def remove_new_paths(scratch: str) -> None:
+    """Take back what the runs that were observed in this folder have made, so that another finds none of it."""
+    for log in glob.glob(f"{glob.escape(scratch)}/*/log"):
+        before: dict[str, str] = {}
+        for head, path in _records(log):
+            if head[0] == _WRITE:
+                before.setdefault(os.path.join(os.getcwd(), path), head[1:])
+        for path in reversed([path for path, then in before.items() if then == _ABSENT]):
+            with suppress(OSError):  # it is gone already, or is a folder that other compiles have filled
+                (os.rmdir if stat.S_ISDIR(os.lstat(path).st_mode) else os.remove)(path)
+
+
+def _records(log: str) -> list[tuple[str, str]]:
+    """Each is a kind with its stamp, and a path. A killed observer can leave part of one, which is dropped."""
+    fields = os.fsdecode(read(log)).split("\0")[:-1] if os.path.exists(log) else []
+    return list(zip(fields[::2], fields[1::2]))
 
 
 def _first_missing(use: str, files: Files) -> str:

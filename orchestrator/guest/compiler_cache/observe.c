@@ -1,7 +1,8 @@
 /* Runs a command, and logs each path that it or its descendants give to the kernel:
- * observe LOG CHANNEL FOLDER PROGRAM ARGUMENT...
+ * observe LOG CHANNEL FOLDER CONFINED PROGRAM ARGUMENT...
  * CHANNEL is empty, or the descriptor on which pause.sh is to reach the worker.
- * FOLDER is empty, or ends in a slash: the command is then ended before it can change a file anywhere else.
+ * FOLDER ends in a slash, and is the command's to change. Elsewhere it may make files anew, unless CONFINED is not
+ * empty. It is ended before any other change, so that the run can be thrown away and the command run again.
  *
  * A seccomp filter stops the command at those system calls alone, so static programs are seen too and the rest runs
  * at full speed. Tracing one's own child needs no capability. A record is KIND STAMP \0 PATH \0, where STAMP is what
@@ -12,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <search.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -42,20 +44,10 @@
 #error only x86-64 and arm64 are supported
 #endif
 
-enum {
-    READ = 'r',
-    STAT = 's',
-    LINK = 'l',
-    LIST = 'd',
-    PROGRAM = 'x',
-    WRITE = 'w',
-    UPDATE = 'u',
-    CPU = 'c',
-    ZONE = 't',
-    OPAQUE = '?'
-};
+enum { READ = 'r', STAT = 's', LINK = 'l', LIST = 'd', PROGRAM = 'x', WRITE = 'w', CPU = 'c', ZONE = 't', ENDED = '!' };
 enum { OPEN = 1, STAT_AT, MOVE, CONNECT }; /* their kind depends on the arguments */
-enum { NONE = -1, PAUSE_CHANNEL = 7, WRITES_ELSEWHERE = 124, CANNOT_OBSERVE = 125 };
+enum { UPDATE = CONNECT + 1, OPAQUE };     /* a change that keeps content; a call that cannot be followed */
+enum { NONE = -1, PAUSE_CHANNEL = 7, WAS_ENDED = 124, CANNOT_OBSERVE = 125 };
 
 /* The positions of a call's arguments. A MOVE has a second folder and path behind the first. */
 static const struct call {
@@ -108,20 +100,48 @@ enum { CALLS = sizeof calls / sizeof *calls };
 
 static FILE* log_file;
 static char start_folder[PATH_MAX];
-static const char* writable_folder;
+static const char* own_folder;
+static int is_confined;
+static void *files_read, *paths_made; /* sets of strings */
 
-static int may_write(const char* path) {
+static int has(void** set, const char* text) {
+    return tfind(text, set, (int (*)(const void*, const void*))strcmp) != NULL;
+}
+
+static void add(void** set, const char* text) {
+    if (!has(set, text)) tsearch(strdup(text), set, (int (*)(const void*, const void*))strcmp);
+}
+
+/* Files that were read are known by their inode, so that another name for one does not hide it. */
+static int is_allowed(int kind, const char* path) {
     struct stat s;
-    if (!strncmp(path, writable_folder, strlen(writable_folder))) return 1;
-    return !stat(path, &s) && S_ISCHR(s.st_mode); /* shells open /dev/tty and /dev/null */
+    char absolute[3 * PATH_MAX], inode[64] = "";
+    if (kind == OPAQUE) return 0;
+    if ((kind != READ && kind != WRITE && kind != UPDATE) || !strncmp(path, own_folder, strlen(own_folder))) return 1;
+    if (!stat(path, &s)) {
+        if (S_ISCHR(s.st_mode)) return 1; /* shells open /dev/tty and /dev/null */
+        if (S_ISREG(s.st_mode))
+            snprintf(inode, sizeof inode, "%llu %llu", (unsigned long long)s.st_dev, (unsigned long long)s.st_ino);
+    }
+    snprintf(absolute, sizeof absolute, "%s%s%s", *path == '/' ? "" : start_folder, *path == '/' ? "" : "/", path);
+    if (has(&paths_made, absolute)) return 1;
+    if (kind == READ) {
+        if (*inode) add(&files_read, inode);
+        return 1;
+    }
+    if (is_confined || kind == UPDATE || has(&files_read, inode)) return 0;
+    add(&paths_made, absolute);
+    return 1;
 }
 
 static void record(int kind, const char* path) {
     struct stat s;
-    /* The call has not run yet. With the observer gone, the kernel kills the process and skips it. */
-    if ((kind == WRITE || kind == UPDATE || kind == OPAQUE) && !may_write(path)) exit(WRITES_ELSEWHERE);
-    fputc(kind, log_file);
-    if ((kind == LINK ? lstat : stat)(path, &s))
+    if (!is_allowed(kind, path)) {
+        fprintf(log_file, "%c%c%s%c", ENDED, 0, path, 0);
+        exit(WAS_ENDED); /* The call has not run yet. With the observer gone, the kernel kills the process. */
+    }
+    fputc(kind == UPDATE ? WRITE : kind, log_file);
+    if ((kind == LINK || kind == WRITE ? lstat : stat)(path, &s))
         fputc('-', log_file);
     else if (S_ISDIR(s.st_mode) && kind != LIST)
         fputc('/', log_file);
@@ -273,13 +293,14 @@ static void start(char** command) {
 }
 
 int main(int count, char** arguments) {
-    if (count < 5 || !(log_file = fopen(arguments[1], "ae")) || !getcwd(start_folder, sizeof start_folder))
+    if (count < 6 || !(log_file = fopen(arguments[1], "ae")) || !getcwd(start_folder, sizeof start_folder))
         return CANNOT_OBSERVE;
-    writable_folder = arguments[3];
+    own_folder = arguments[3];
+    is_confined = *arguments[4];
     if (*arguments[2]) dup2(atoi(arguments[2]), PAUSE_CHANNEL);
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* no compiler outlives its worker */
     pid_t command = fork(), pid;
-    if (!command) start(arguments + 4);
+    if (!command) start(arguments + 5);
     int status;
     long options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                    PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;

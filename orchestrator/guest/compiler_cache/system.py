@@ -25,7 +25,7 @@ class CannotObserve(Exception):
 
 
 class NotRepeatable(Exception):
-    """The command needs something that only the client has, so what a worker made of it is void."""
+    """The command needs something that only the client has, or must run only once. What a worker made of it is void."""
 
 
 class MustRunInTurn(Exception):

@@ -65,7 +65,8 @@ def test_source_that_only_the_client_can_read(project, command):
         for launcher in ("", project.launcher)
     )
     assert "out/k.o" in plain.products, plain.messages
-    assert (cached, project.cache_use) == (plain, (0, 0))
+    assert cached == plain
+    assert project.events in ([], ["untouched"])
 
 
 def test_gcc_shares_its_work_between_targets(project):
