@@ -44,18 +44,19 @@ def test_compile_that_records_its_command_line_records_the_real_one(project, opt
 
 
 @pytest.mark.parametrize(
-    "command",
+    ("command", "misses"),
     [
-        "echo 'int a = 1;' | {launcher} {clang} -x c++ -c /dev/stdin -o out/k.o",
-        "echo 'int a = 1;' | {launcher} {clang} -x c++ -c includes.c -o out/k.o",
-        "echo 'int a = 1;' | {launcher} gcc -include /proc/self/fd/0 -c empty.c -o out/k.o",
-        "echo 'int a = 1;' | {launcher} ./reads-stdin -c empty.c -o out/k.o",
-        "{launcher} gcc -x c -c /dev/fd/9 -o out/k.o 9<whole.c",
-        "mkfifo out/p; echo 'int a = 1;' >out/p & {launcher} {clang} -x c++ -c out/p -o out/k.o",
+        ("echo 'int a = 1;' | {launcher} {clang} -x c++ -c /dev/stdin -o out/k.o", 0),
+        ("echo 'int a = 1;' | {launcher} {clang} -x c++ -c includes.c -o out/k.o", 1),
+        ("echo 'int a = 1;' | {launcher} gcc -include /proc/self/fd/0 -c empty.c -o out/k.o", 0),
+        ("echo 'int a = 1;' | {launcher} ./reads-stdin -c empty.c -o out/k.o", 1),
+        ("{launcher} gcc -x c -c /dev/fd/9 -o out/k.o 9<whole.c", 1),
+        ("mkfifo out/p; echo 'int a = 1;' >out/p & {launcher} {clang} -x c++ -c out/p -o out/k.o", 0),
     ],
     ids=["stdin", "included", "through-proc", "by-a-script", "descriptor", "named-pipe"],
 )
-def test_source_that_only_the_client_can_read(project, command):
+def test_source_that_only_the_client_can_read(project, command, misses):
+    """Where the command line shows the stream, nothing is looked up."""
     project.write("includes.c", '#include "/dev/stdin"')
     project.write("empty.c", "")
     project.write("whole.c", "int a = 1;")
@@ -65,8 +66,7 @@ def test_source_that_only_the_client_can_read(project, command):
         for launcher in ("", project.launcher)
     )
     assert "out/k.o" in plain.products, plain.messages
-    assert cached == plain
-    assert project.events in ([], ["untouched"])
+    assert (cached, project.cache_use) == (plain, (0, misses))
 
 
 def test_gcc_shares_its_work_between_targets(project):
