@@ -6,7 +6,7 @@ import os
 
 from system import digest
 
-FORMAT = 3
+FORMAT = 4
 """In every key. Raise it when entries change their form, or when stored ones may be wrong."""
 
 _PORTABLE_ROOT = "<root>"

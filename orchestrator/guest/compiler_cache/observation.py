@@ -101,7 +101,7 @@ class Observation:
         own = tuple(f"{path}/" for path in (*temporary, HERE))
         for head, path in records:
             if head == _ENDED:
-                hidden = "it uses the network, or reaches files in a way that cannot be followed"
+                hidden = "it can talk to another program, or reaches files in a way that cannot be followed"
                 raise NotRepeatable(f"it changes {path} in place" if path else hidden)
             if head[0] != LINK and _DESCRIPTOR.match(path):  # LLVM reads such links to name the files that it opened
                 raise NotRepeatable(f"it uses {path}")

@@ -2,7 +2,8 @@
  * observe LOG CHANNEL FOLDER CONFINED PROGRAM ARGUMENT...
  * CHANNEL is empty, or the descriptor on which pause.sh is to reach the worker.
  * FOLDER ends in a slash, and is the command's to change. Elsewhere it may make files anew, unless CONFINED is not
- * empty. It is ended before any other change, so that the run can be thrown away and the command run again.
+ * empty. It is ended before any other change, and before it can talk to a program that it did not start, so that the
+ * run can be thrown away and the command run again.
  *
  * A seccomp filter stops the command at those system calls alone, so static programs are seen too and the rest runs
  * at full speed. Tracing one's own child needs no capability. A record is KIND STAMP \0 PATH \0, where STAMP is what
@@ -45,8 +46,8 @@
 #endif
 
 enum { READ = 'r', STAT = 's', LINK = 'l', LIST = 'd', PROGRAM = 'x', WRITE = 'w', CPU = 'c', ZONE = 't', ENDED = '!' };
-enum { OPEN = 1, STAT_AT, MOVE, CONNECT }; /* their kind depends on the arguments */
-enum { UPDATE = CONNECT + 1, OPAQUE };     /* a change that keeps content; a call that cannot be followed */
+enum { OPEN = 1, STAT_AT, MOVE, SOCKET, CONNECT }; /* their kind depends on the arguments */
+enum { UPDATE = CONNECT + 1, OPAQUE };             /* a change that keeps content; a call that cannot be followed */
 enum { NONE = -1, PAUSE_CHANNEL = 7, WAS_ENDED = 124, CANNOT_OBSERVE = 125 };
 
 /* The positions of a call's arguments. A MOVE has a second folder and path behind the first. */
@@ -88,7 +89,14 @@ static const struct call {
     {SYS_renameat, MOVE, 0, 1, NONE},
     {SYS_renameat2, MOVE, 0, 1, NONE},
     {SYS_linkat, MOVE, 0, 1, NONE},
+    {SYS_socket, SOCKET, NONE, NONE, 1},
+    {SYS_socketpair, SOCKET, NONE, NONE, 1},
     {SYS_connect, CONNECT, NONE, 1, NONE},
+    {SYS_bind, OPAQUE, NONE, NONE, NONE},
+    {SYS_mq_open, OPAQUE, NONE, NONE, NONE},
+    {SYS_msgget, OPAQUE, NONE, NONE, NONE},
+    {SYS_semget, OPAQUE, NONE, NONE, NONE},
+    {SYS_shmget, OPAQUE, NONE, NONE, NONE},
     {SYS_chroot, OPAQUE, NONE, NONE, NONE},
     {SYS_mount, OPAQUE, NONE, NONE, NONE},
     {SYS_setns, OPAQUE, NONE, NONE, NONE},
@@ -112,34 +120,37 @@ static void add(void** set, const char* text) {
     if (!has(set, text)) tsearch(strdup(text), set, (int (*)(const void*, const void*))strcmp);
 }
 
+/* The call has not run yet. With the observer gone, the kernel kills the process. */
+static void end_command(const char* changed_path) {
+    fprintf(log_file, "%c%c%s%c", ENDED, 0, changed_path, 0);
+    exit(WAS_ENDED);
+}
+
 /* Files that were read are known by their inode, so that another name for one does not hide it. */
-static int is_allowed(int kind, const char* path) {
+static void end_unless_allowed(int kind, const char* path) {
     struct stat s;
     char absolute[3 * PATH_MAX], inode[64] = "";
-    if (kind == OPAQUE) return 0;
-    if ((kind != READ && kind != WRITE && kind != UPDATE) || !strncmp(path, own_folder, strlen(own_folder))) return 1;
+    if (kind == OPAQUE) end_command("");
+    if ((kind != READ && kind != WRITE && kind != UPDATE) || !strncmp(path, own_folder, strlen(own_folder))) return;
     if (!stat(path, &s)) {
-        if (S_ISCHR(s.st_mode)) return 1; /* shells open /dev/tty and /dev/null */
+        if (S_ISCHR(s.st_mode)) return; /* shells open /dev/tty and /dev/null */
+        if (S_ISFIFO(s.st_mode) || S_ISSOCK(s.st_mode)) end_command("");
         if (S_ISREG(s.st_mode))
             snprintf(inode, sizeof inode, "%llu %llu", (unsigned long long)s.st_dev, (unsigned long long)s.st_ino);
     }
     snprintf(absolute, sizeof absolute, "%s%s%s", *path == '/' ? "" : start_folder, *path == '/' ? "" : "/", path);
-    if (has(&paths_made, absolute)) return 1;
+    if (has(&paths_made, absolute)) return;
     if (kind == READ) {
         if (*inode) add(&files_read, inode);
-        return 1;
+        return;
     }
-    if (is_confined || kind == UPDATE || has(&files_read, inode)) return 0;
+    if (is_confined || kind == UPDATE || has(&files_read, inode)) end_command(path);
     add(&paths_made, absolute);
-    return 1;
 }
 
 static void record(int kind, const char* path) {
     struct stat s;
-    if (!is_allowed(kind, path)) {
-        fprintf(log_file, "%c%c%s%c", ENDED, 0, path, 0);
-        exit(WAS_ENDED); /* The call has not run yet. With the observer gone, the kernel kills the process. */
-    }
+    end_unless_allowed(kind, path);
     fputc(kind == UPDATE ? WRITE : kind, log_file);
     if ((kind == LINK || kind == WRITE ? lstat : stat)(path, &s))
         fputc('-', log_file);
@@ -213,7 +224,12 @@ static void on_call(pid_t pid) {
         record_path(pid, UPDATE, folder, path);
         if (call->folder == NONE) return record_path(pid, WRITE, AT_FDCWD, arguments[1]);
         return record_path(pid, WRITE, (int)arguments[2], arguments[3]);
-    case CONNECT: { /* glibc tries a socket that is seldom there; one that is there is no regular file */
+    case SOCKET: { /* only these can reach nobody without connect or bind */
+        int type = flags & ~(SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if ((int)arguments[0] != AF_UNIX || (type != SOCK_STREAM && type != SOCK_SEQPACKET)) record(OPAQUE, "");
+        return;
+    }
+    case CONNECT: { /* glibc tries nscd's socket, which is seldom there, and then a missing file like any other */
         long head = ptrace(PTRACE_PEEKDATA, pid, path, 0);
         struct sockaddr_un address;
         memcpy(&address, &head, sizeof head);

@@ -89,12 +89,13 @@ def test_a_hit_renews_all_that_it_needed_and_no_program_is_in_the_cache(project)
     assert set(project.all_events) == {"plan-hit-files", "bundle-hit-files", "hit-files"}
 
 
-# The source includes a pipe that nobody writes to, so each pass that has started stays.
+# Each pass that has started on this stays.
+ENDLESS = 'constexpr bool ends() { for (int n = 0; n < 2;) n ^= 1; return true; }\nstatic_assert(ends(), "");'
 COUNT_PASSES = """
 passes() {
     grep -las -e '-cc[1]' /proc/[0-9]*/cmdline | sed 's/cmdline$/comm/' | xargs -r grep -ls clang | wc -l
 }
-mkfifo gate; mkdir out; "$@" &
+mkdir out; "$@" &
 until [ "$(passes)" -ge "$ROCM_MATRIX_SLOTS" ]; do sleep 0.05; done
 sleep 0.5; passes; kill $!
 until [ "$(passes)" = 0 ]; do sleep 0.05; done
@@ -103,9 +104,10 @@ until [ "$(passes)" = 0 ]; do sleep 0.05; done
 
 @pytest.mark.parametrize("slots", ["1", "2", "3"])
 def test_the_targets_and_the_host_of_one_file_run_side_by_side_on_as_many_slots_as_are_free(project, slots):
-    project.write("k.hip", kernel(before='#include "gate"'))
+    project.write("k.hip", kernel(before=ENDLESS))
     project.write("count.sh", COUNT_PASSES)
-    script = f"timeout 60 sh count.sh {project.launcher} {project.command(targets='gfx1100 gfx906')}"
+    command = project.command("-fconstexpr-steps=2000000000", targets="gfx1100 gfx906")
+    script = f"timeout 60 sh count.sh {project.launcher} {command}"
     done = project.shell(script, project.environment() | {"ROCM_MATRIX_SLOTS": slots})
     assert (done.exit_code, done.output.strip()) == (0, slots)
 
