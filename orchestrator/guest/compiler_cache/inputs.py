@@ -17,6 +17,7 @@ from system import digest, digest_file, read
 READ, STAT, LINK, LIST, PROGRAM, CPU = "rsldxc"
 """A use of a path is one of these letters and the path. See observation.py."""
 _FIRST_LINES = "n"
+CPU_INFO = "/proc/cpuinfo"
 
 MISSING, FOLDER, SPECIAL = "error 2", "folder", "special"
 _SETTLED_NS = 2_000_000_000  # a file younger than this could change again and keep its stamp
@@ -106,7 +107,7 @@ class Files:
 
     def _look(self, how: str, path: str) -> _Fact:
         if how == CPU:
-            lines = read("/proc/cpuinfo").splitlines()
+            lines = read(CPU_INFO).splitlines()
             return _Fact(digest(sorted({line for line in lines if line.startswith(_PROCESSOR_FIELDS)})))
         if how == LIST:
             return _Fact(digest(sorted((each.name, each.is_dir(follow_symlinks=False)) for each in os.scandir(path))))

@@ -22,7 +22,7 @@ from contextlib import suppress
 
 from command_line import to_portable
 from entries import Inputs
-from inputs import CPU, LINK, LIST, MISSING, PROGRAM, READ, SPECIAL, STAT, Files, stamp
+from inputs import CPU, CPU_INFO, LINK, LIST, MISSING, PROGRAM, READ, SPECIAL, STAT, Files, stamp
 from step import Step
 from system import HERE, NotRepeatable, new_folder, read
 
@@ -52,6 +52,7 @@ class ObservedRun:
         self._log, self.stdout, self.stderr = (f"{folder}/{name}" for name in ("log", "stdout", "stderr"))
         self._environment = step.environment
         self._temporary = (scratch, *step.given)
+        self._is_planned = step.is_planned
         self._limits = (f"{scratch}/", "confined" if is_confined else "")
         self._stdin = -1
 
@@ -82,13 +83,13 @@ class ObservedRun:
 
     def observation(self) -> Observation:
         """Raises NotRepeatable."""
-        return Observation(self._log, self._temporary)
+        return Observation(self._log, self._temporary, is_planned=self._is_planned)
 
 
 class Observation:
     """The log, less the launcher's own files and the `temporary` paths. `uses` are in the order of first use."""
 
-    def __init__(self, log: str, temporary: tuple[str, ...]) -> None:
+    def __init__(self, log: str, temporary: tuple[str, ...], *, is_planned: bool) -> None:
         self.uses: dict[str, str] = {}
         """With the stamp that the path had then."""
         self.uses_before_pause: dict[str, str] = {}
@@ -108,7 +109,9 @@ class Observation:
             if head[0] == _WRITE and _OWN_MESSAGES.fullmatch(path):
                 raise NotRepeatable(f"it opens {path}")
             has_paused = has_paused or path == f"{HERE}/pause.sh"
-            if not (f"{path}/".startswith(own) or _describes_the_process(path)):
+            if path == CPU_INFO and not is_planned:  # a script may choose its flags by it; LLVM only counts cores
+                self._add(CPU, "", _ABSENT, has_paused)
+            elif not (f"{path}/".startswith(own) or _describes_the_process(path)):
                 self._add(head[0], path, head[1:], has_paused)
 
     def _add(self, kind: str, path: str, then: str, has_paused: bool) -> None:

@@ -53,6 +53,7 @@ class Step:
         self.given = given or {}
         self.label = label
         self.kind = kind
+        self.is_planned = planned
         self.product = jobs[-1].output if planned else None
         self.depfile = jobs[0].value("-dependency-file")
         self.frontend = jobs[0] if planned and jobs[0].is_frontend else None
