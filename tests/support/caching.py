@@ -19,6 +19,7 @@ static __device__ float scale = 2;
 template <int N> __global__ void wave(float *x) { x[threadIdx.x] = scale * sinf(x[N]); }
 void launch(float *x) { wave<3><<<1, 64>>>(x); hipMemcpyToSymbol(HIP_SYMBOL(scale), x, sizeof(float)); }
 """
+WRAPPED = "./wrapper -c k.c -o out/k.o </dev/null"
 _folders = itertools.count()
 
 
@@ -121,6 +122,11 @@ class Project:
         self.all_events = [line.split()[0] for line in log.splitlines()]
         self.events = [event for event in self.all_events if not event.startswith(("plan-", "bundle-"))]
         return Outcome(done.exit_code, messages, {line[66:]: line[:64] for line in sums.splitlines()})
+
+
+def write_wrapper(project, *lines):
+    project.write("wrapper", "\n".join(["#!/bin/bash", *lines, ""]), executable=True)
+    project.write("k.c", "int n = N;")
 
 
 def check_reordered_definitions(project):

@@ -6,9 +6,9 @@
 | d | listed the folder |
 | x | was loaded from this file by the kernel |
 | w | made the path anew or removed it, or wrote more to one that it had made |
-| c | was told to tune for this processor |
+| c | was told to tune for this processor, or read its description |
 | t | gave a program another time zone |
-| ! | was ended before it changed the path in place or, with no path, did what cannot be followed |
+| ! | was ended before it changed the path in place or, with no path, opened a channel or did what cannot be followed |
 """
 
 from __future__ import annotations

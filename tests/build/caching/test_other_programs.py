@@ -3,10 +3,11 @@
 import pytest
 
 from orchestrator.build.caching import cache_findings
+from tests.support.caching import WRAPPED, write_wrapper
 
 pytestmark = [pytest.mark.docker, pytest.mark.toolchain]
 
-COMMAND = "./wrapper -c k.c -o out/k.o </dev/null"
+COMPILE = 'exec gcc "$@" -DN=$n'
 # Answers each question with its number. It leaves its address, as the kernel spells it, in the file `address`.
 SERVER = """
 use Socket;
@@ -48,42 +49,42 @@ CHANNELS = {
 }
 
 
-def write_wrapper(project, *lines):
-    project.write("wrapper", "\n".join(["#!/bin/sh", *lines, 'exec gcc "$@" -DN=$n', ""]), executable=True)
-    project.write("k.c", "int n = N;")
-
-
-@pytest.fixture(params=[(place, kind) for place in ADDRESSES for kind in ("STREAM", "DGRAM")], ids="-".join)
-def server(request, project):
-    """Runs in the workspace, where `perl client.pl` prints its next answer."""
-    place, kind = request.param
+def start_server(project, place, kind):
+    """Return its process id. `perl client.pl` then prints its next answer."""
     family, address = ADDRESSES[place]
     for name, script in (("server.pl", SERVER), ("client.pl", CLIENT)):
         project.write(name, script % {"family": family, "type": f"SOCK_{kind}", "address": address})
     started = project.shell("perl server.pl")
     assert started.ok, started.output
+    return started.output
+
+
+@pytest.fixture(params=[(place, kind) for place in ADDRESSES for kind in ("STREAM", "DGRAM")], ids="-".join)
+def server(request, project):
+    pid = start_server(project, *request.param)
     yield
-    assert project.shell(f"kill {started.output}").ok
+    assert project.shell(f"kill {pid}").ok
 
 
 @pytest.mark.usefixtures("server")
 @pytest.mark.parametrize("then", ["", "read -r _"], ids=["alone", "then-needs-the-client"])
 def test_a_server_is_asked_once_for_each_compile(project, then):
-    write_wrapper(project, "n=$(perl client.pl)", then)
+    write_wrapper(project, "n=$(perl client.pl)", then, COMPILE)
     outcomes = []
     for run in (project.plain, project.cached):
         project.shell(": >asked")
-        outcomes.append((run(COMMAND), run(COMMAND), project.shell("cat asked").output))
+        outcomes.append((run(WRAPPED), run(WRAPPED), project.shell("cat asked").output))
     first, second, asked = outcomes[0]
     assert (first.exit_code, first.products != second.products, asked) == (0, True, "??")
     assert outcomes[1] == outcomes[0]
 
 
 def test_a_named_pipe_is_written_once(project):
-    write_wrapper(project, "n=1; echo ran >pipe", "read -r _")
+    write_wrapper(project, "n=1; echo ran >pipe", "read -r _", COMPILE)
     project.shell("mkfifo pipe")
     # The pipe keeps what is written for as long as this shell has it open.
-    outcome = project.cached(f"true; exec 8<>pipe; {project.launcher} {COMMAND} 8<&-; echo end >&8; sed /end/q <&8")
+    script = f"exec 8<>pipe; {project.launcher} {WRAPPED} 8<&-; echo end >&8; sed /end/q <&8"
+    outcome = project.plain(script, project.environment())
     assert (outcome.messages, list(outcome.products)) == ("ran\nend\n", ["out/k.o"])
 
 
@@ -92,31 +93,29 @@ def test_a_command_that_opens_a_channel_is_run_untouched_and_the_run_says_why(pr
     includes = "".join(f"#include <{name}.h>\n" for name in HEADERS)
     project.write("open.c", f"{includes}int main(void) {{ {call}; }}")
     assert project.shell("gcc open.c -o open && mkfifo pipe").ok
-    write_wrapper(project, "./open; n=1")
-    project.check(COMMAND)
+    write_wrapper(project, "./open; n=1", COMPILE)
+    project.check(WRAPPED)
     [finding] = cache_findings(project.use)
     assert (finding.cause, finding.blocks) == ("cache-unusable", False)
     assert "it can talk to another program" in finding.message
-    assert project.check(COMMAND) == (0, 1)
+    assert project.check(WRAPPED) == (0, 1)
 
 
 def test_a_command_may_talk_to_its_own_children(project):
     pair = "socketpair(A, B, AF_UNIX, SOCK_STREAM, 0) && syswrite(A, 7) && sysread(B, \\$n, 1) && print \\$n"
-    write_wrapper(project, f'n=$(perl -MSocket -e "{pair}" | cat)')
-    project.check(COMMAND)
-    assert project.check(COMMAND) == (1, 0)
+    write_wrapper(project, f'n=$(perl -MSocket -e "{pair}" | cat)', COMPILE)
+    project.check(WRAPPED)
+    assert project.check(WRAPPED) == (1, 0)
 
 
 def test_a_socket_that_is_not_there_is_an_input_like_any_missing_file(project):
     """glibc tries nscd's whenever a program looks up a user."""
     project.write("client.pl", CLIENT % {"family": "AF_UNIX", "type": "SOCK_STREAM"})
     project.shell("""perl -MSocket -e 'print pack_sockaddr_un("socket")' >address""")
-    write_wrapper(project, "n=0$(perl client.pl)")
-    project.check(COMMAND)
-    assert project.check(COMMAND) == (1, 0)
+    write_wrapper(project, "n=0$(perl client.pl)", COMPILE)
+    project.check(WRAPPED)
+    assert project.check(WRAPPED) == (1, 0)
 
-    family, address = ADDRESSES["file"]
-    project.write("server.pl", SERVER % {"family": family, "type": "SOCK_STREAM", "address": address})
-    started = project.shell("perl server.pl")
-    project.cached(COMMAND)
-    assert project.shell(f"kill {started.output}; cat asked").output == "?"
+    pid = start_server(project, "file", "STREAM")
+    project.cached(WRAPPED)
+    assert project.shell(f"kill {pid}; cat asked").output == "?"

@@ -3,11 +3,10 @@
 import pytest
 
 from orchestrator.build.caching import cache_findings
-from tests.support.caching import kernel
+from tests.support.caching import WRAPPED, kernel, write_wrapper
 
 pytestmark = [pytest.mark.docker, pytest.mark.toolchain]
 
-COMMAND = "./wrapper -c k.c -o out/k.o </dev/null"
 # Each leaves in $n something that a second run would find otherwise.
 STATEFUL = {
     "appends": "echo ran >>log; n=$(wc -l <log)",
@@ -27,11 +26,6 @@ NEEDS_THE_CLIENT = {
 }
 
 
-def write_wrapper(project, *lines):
-    project.write("wrapper", "\n".join(["#!/bin/bash", *lines, ""]), executable=True)
-    project.write("k.c", "int n = N;")
-
-
 @pytest.mark.parametrize("then", NEEDS_THE_CLIENT.values(), ids=NEEDS_THE_CLIENT)
 @pytest.mark.parametrize("first", STATEFUL.values(), ids=STATEFUL)
 def test_a_script_that_keeps_state_takes_effect_once(project, first, then):
@@ -39,7 +33,7 @@ def test_a_script_that_keeps_state_takes_effect_once(project, first, then):
     outcomes = []
     for run in (project.plain, project.cached):
         project.shell("rm -rf log moved mark lock; echo 1 >count")
-        outcomes.append((run(COMMAND), project.shell("tail log count moved mark; ls lock").output))
+        outcomes.append((run(WRAPPED), project.shell("tail log count moved mark; ls lock").output))
     assert outcomes[0][0].products
     assert outcomes[1] == outcomes[0]
 
@@ -53,15 +47,15 @@ def test_clang_appends_once_for_a_source_that_includes_standard_input(project):
 
 def test_a_script_that_replaces_its_old_outputs_is_cached(project):
     write_wrapper(project, "echo one >notes; echo two >>notes", 'exec gcc "$@" -DN=1 -MD -MF k.d')
-    project.check(COMMAND)
-    assert (project.check(COMMAND), project.shell("cat notes").output) == ((1, 0), "one\ntwo\n")
+    project.check(WRAPPED)
+    assert (project.check(WRAPPED), project.shell("cat notes").output) == ((1, 0), "one\ntwo\n")
 
 
 def test_a_script_that_logs_after_compiling_compiles_twice_only_at_first(project):
     write_wrapper(project, 'gcc "$@" -DN=1', "echo ran >>out/log")
-    project.check(COMMAND)
+    project.check(WRAPPED)
     before = project.shell("stat -c %y launcher-tmp").output
-    project.check(COMMAND)
+    project.check(WRAPPED)
     assert project.shell("stat -c %y launcher-tmp").output == before  # no observed run made its folder there
     [finding] = cache_findings(project.use)
     assert (finding.cause, finding.blocks) == ("cache-unusable", False)
