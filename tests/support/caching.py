@@ -129,6 +129,15 @@ def write_wrapper(project, *lines):
     project.write("k.c", "int n = N;")
 
 
+def check_older_outputs(project, command, stored_over_them, *, split=True):
+    """One compile finds an older object and depfile, and the other finds none. The second must be a hit."""
+    expected, env = project.plain(command), project.environment(split=split)
+    for has_older in (stored_over_them, not stored_over_them):
+        leave = "echo old | tee out/k.o >out/k.o.d;" if has_older else ""
+        assert project.plain(f"{leave} {project.launcher} {command}", env) == expected
+    assert set(project.events) == {"hit-files"}
+
+
 def check_reordered_definitions(project):
     """Swapping two definitions leaves the IR's text alone, but not its lists of uses, which the optimiser follows."""
     loops = " ".join(f"S({number})" for number in range(1, 13))

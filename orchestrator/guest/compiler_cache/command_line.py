@@ -6,7 +6,7 @@ import os
 
 from system import digest
 
-FORMAT = 4
+FORMAT = 5
 """In every key. Raise it when entries change their form, or when stored ones may be wrong."""
 
 _PORTABLE_ROOT = "<root>"

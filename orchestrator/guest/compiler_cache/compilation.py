@@ -7,7 +7,7 @@ import socket
 from contextlib import ExitStack, suppress
 
 import optimizer_input
-from command_line import moving_root, to_portable
+from command_line import from_portable, moving_root, to_portable
 from entries import Entries, Entry, Hit, Inputs, Output
 from events import report
 from inputs import Files
@@ -62,6 +62,8 @@ class Compilation:
             return fresh
         for key in {hit.key, self._step.key}:
             self._entries.evict(key, hit.output_key)
+        for name in filter(None, fresh.files):  # the next run must find what this one found
+            discard(from_portable(name))
         again = self._fresh()
         report("stale" if again.files == fresh.files else "unrepeatable", self._step.label)
         return again

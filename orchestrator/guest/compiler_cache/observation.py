@@ -2,13 +2,13 @@
 
 | Kind | The command |
 | r | opened the path to read it, or tried to, or ran it |
-| s, l | asked about the path, following a link or not |
+| s, l | asked about the path, following a link or not. So does a write that can fail for what is there |
 | d | listed the folder |
 | x | was loaded from this file by the kernel |
 | w | made the path anew or removed it, or wrote more to one that it had made |
 | c | was told to tune for this processor, or read its description |
 | t | gave a program another time zone |
-| ! | was ended before it changed the path in place or, with no path, opened a channel or did what cannot be followed |
+| ! | was ended before it changed an older path or, with no path, opened a channel or did what cannot be followed |
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ import re
 import stat
 import subprocess
 from contextlib import suppress
+from itertools import filterfalse
 
 from command_line import to_portable
 from entries import Inputs
@@ -50,10 +51,9 @@ class ObservedRun:
         step.lay_out()
         folder = new_folder(scratch)
         self._log, self.stdout, self.stderr = (f"{folder}/{name}" for name in ("log", "stdout", "stderr"))
-        self._environment = step.environment
-        self._temporary = (scratch, *step.given)
-        self._is_planned = step.is_planned
-        self._limits = (f"{scratch}/", "confined" if is_confined else "")
+        self._step = step
+        self._scratch = scratch
+        self._limits = (f"{scratch}/", "confined" if is_confined else "", step.jobs[-1].output)
         self._stdin = -1
 
     def start(self, words: list[str], channel: int | None = None) -> subprocess.Popen[bytes]:
@@ -66,7 +66,7 @@ class ObservedRun:
         with open(self.stdout, "ab") as stdout, open(self.stderr, "ab") as stderr:
             return subprocess.Popen(
                 [f"{HERE}/observe", self._log, str(channel or ""), *self._limits, *words],
-                env=self._environment,
+                env=self._step.environment,
                 stdin=self._stdin,
                 stdout=stdout,
                 stderr=stderr,
@@ -83,13 +83,13 @@ class ObservedRun:
 
     def observation(self) -> Observation:
         """Raises NotRepeatable."""
-        return Observation(self._log, self._temporary, is_planned=self._is_planned)
+        return Observation(self._log, self._step, self._scratch)
 
 
 class Observation:
-    """The log, less the launcher's own files and the `temporary` paths. `uses` are in the order of first use."""
+    """The log, less the launcher's own files and the temporary ones. `uses` are in the order of first use."""
 
-    def __init__(self, log: str, temporary: tuple[str, ...], *, is_planned: bool) -> None:
+    def __init__(self, log: str, step: Step, scratch: str) -> None:
         self.uses: dict[str, str] = {}
         """With the stamp that the path had then."""
         self.uses_before_pause: dict[str, str] = {}
@@ -99,7 +99,8 @@ class Observation:
         records = _records(log)
         self.started = any(head[0] == PROGRAM for head, _ in records)
         self._cwd, has_paused = os.getcwd(), False
-        own = tuple(f"{path}/" for path in (*temporary, HERE))
+        self._object = os.path.join(self._cwd, step.jobs[-1].output)
+        own = tuple(f"{path}/" for path in (scratch, *step.given, HERE))
         for head, path in records:
             if head == _ENDED:
                 hidden = "it can talk to another program, or reaches files in a way that cannot be followed"
@@ -109,7 +110,7 @@ class Observation:
             if head[0] == _WRITE and _OWN_MESSAGES.fullmatch(path):
                 raise NotRepeatable(f"it opens {path}")
             has_paused = has_paused or path == f"{HERE}/pause.sh"
-            if path == CPU_INFO and not is_planned:  # a script may choose its flags by it; LLVM only counts cores
+            if path == CPU_INFO and not step.is_planned:  # a script may choose its flags by it; LLVM only counts cores
                 self._add(CPU, "", _ABSENT, has_paused)
             elif not (f"{path}/".startswith(own) or _describes_the_process(path)):
                 self._add(head[0], path, head[1:], has_paused)
@@ -148,8 +149,13 @@ class Observation:
         inputs, zone_paths = {}, _zone_paths()
         for use, then in uses.items():
             how, path = use[0], use[1:]
-            if os.path.join(self._cwd, path) in self._written:
-                continue  # compilers look at their output before they replace it
+            if (absolute := os.path.join(self._cwd, path)) in self._written:
+                if absolute == self._object and how != READ:
+                    continue  # compilers ask about their object before they replace it
+                if then != _ABSENT:  # the observer lets it pass only if another program replaced it meanwhile
+                    raise Uncacheable(f"{path} changed during the compile")
+                inputs[LINK + to_portable(self._written[absolute][0])] = MISSING
+                continue
             # The clock is read without a system call, but a date needs the zone's file.
             if path.startswith(zone_paths) or "/zoneinfo/" in path:
                 raise Uncacheable("it reads the clock, as for __DATE__ or __TIME__")
@@ -163,6 +169,9 @@ class Observation:
                 portable = _first_missing(portable, files)
             if how != STAT or state == MISSING or READ + path not in uses:
                 inputs[portable] = state
+        for path in filterfalse(os.path.lexists, self.written):  # the write may have failed for want of its folder
+            folder = STAT + to_portable(os.path.dirname(path.rstrip("/")) or ".")
+            inputs[folder] = files.state(folder)
         return tuple(inputs.items())
 
 

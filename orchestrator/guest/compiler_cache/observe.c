@@ -1,9 +1,10 @@
 /* Runs a command, and logs each path that it or its descendants give to the kernel:
- * observe LOG CHANNEL FOLDER CONFINED PROGRAM ARGUMENT...
+ * observe LOG CHANNEL FOLDER CONFINED OBJECT PROGRAM ARGUMENT...
  * CHANNEL is empty, or the descriptor on which pause.sh is to reach the worker.
- * FOLDER ends in a slash, and is the command's to change. Elsewhere it may make files anew, unless CONFINED is not
- * empty. It is ended before any other change, and before it can talk to a program that it did not start, so that the
- * run can be thrown away and the command run again.
+ * FOLDER ends in a slash, and is the command's to change. Elsewhere, unless CONFINED is not empty, it may make new
+ * paths, overwrite files that it has learnt nothing of, and replace its OBJECT. It is ended before any other change,
+ * and before it can talk to a program that it did not start, so that the run can be thrown away and the command run
+ * again.
  *
  * A seccomp filter stops the command at those system calls alone, so static programs are seen too and the rest runs
  * at full speed. Tracing one's own child needs no capability. A record is KIND STAMP \0 PATH \0, where STAMP is what
@@ -47,7 +48,11 @@
 
 enum { READ = 'r', STAT = 's', LINK = 'l', LIST = 'd', PROGRAM = 'x', WRITE = 'w', CPU = 'c', ZONE = 't', ENDED = '!' };
 enum { OPEN = 1, STAT_AT, MOVE, SOCKET, CONNECT }; /* their kind depends on the arguments */
-enum { UPDATE = CONNECT + 1, OPAQUE };             /* a change that keeps content; a call that cannot be followed */
+enum {
+    CHANGE = CONNECT + 1, /* a write whose result tells whether the path was there */
+    UPDATE,               /* a write that keeps content */
+    OPAQUE,               /* a call that cannot be followed */
+};
 enum { NONE = -1, PAUSE_CHANNEL = 7, WAS_ENDED = 124, CANNOT_OBSERVE = 125 };
 
 /* The positions of a call's arguments. A MOVE has a second folder and path behind the first. */
@@ -68,10 +73,17 @@ static const struct call {
     {SYS_readlink, LINK, NONE, 0, NONE},
     {SYS_getdents, LIST, 0, NONE, NONE},
     {SYS_creat, WRITE, NONE, 0, NONE},
-    {SYS_unlink, WRITE, NONE, 0, NONE},
-    {SYS_mkdir, WRITE, NONE, 0, NONE},
-    {SYS_rmdir, WRITE, NONE, 0, NONE},
-    {SYS_symlink, WRITE, NONE, 1, NONE},
+    {SYS_unlink, CHANGE, NONE, 0, NONE},
+    {SYS_mkdir, CHANGE, NONE, 0, NONE},
+    {SYS_rmdir, CHANGE, NONE, 0, NONE},
+    {SYS_symlink, CHANGE, NONE, 1, NONE},
+    {SYS_mknod, CHANGE, NONE, 0, NONE},
+    {SYS_chmod, UPDATE, NONE, 0, NONE},
+    {SYS_chown, UPDATE, NONE, 0, NONE},
+    {SYS_lchown, UPDATE, NONE, 0, NONE},
+    {SYS_utime, UPDATE, NONE, 0, NONE},
+    {SYS_utimes, UPDATE, NONE, 0, NONE},
+    {SYS_futimesat, UPDATE, 0, 1, NONE},
     {SYS_rename, MOVE, NONE, 0, NONE},
     {SYS_link, MOVE, NONE, 0, NONE},
 #else
@@ -79,13 +91,18 @@ static const struct call {
 #endif
     {SYS_getdents64, LIST, 0, NONE, NONE},
     {SYS_chdir, STAT, NONE, 0, NONE},
+    {SYS_statfs, STAT, NONE, 0, NONE},
     {SYS_execve, READ, NONE, 0, NONE},
     {SYS_execveat, READ, 0, 1, NONE},
-    {SYS_unlinkat, WRITE, 0, 1, NONE},
-    {SYS_mkdirat, WRITE, 0, 1, NONE},
-    {SYS_mknodat, WRITE, 0, 1, NONE},
-    {SYS_symlinkat, WRITE, 1, 2, NONE},
+    {SYS_unlinkat, CHANGE, 0, 1, NONE},
+    {SYS_mkdirat, CHANGE, 0, 1, NONE},
+    {SYS_mknodat, CHANGE, 0, 1, NONE},
+    {SYS_symlinkat, CHANGE, 1, 2, NONE},
     {SYS_truncate, UPDATE, NONE, 0, NONE},
+    {SYS_fchmodat, UPDATE, 0, 1, NONE},
+    {452 /* fchmodat2 */, UPDATE, 0, 1, NONE},
+    {SYS_fchownat, UPDATE, 0, 1, NONE},
+    {SYS_utimensat, UPDATE, 0, 1, NONE},
     {SYS_renameat, MOVE, 0, 1, NONE},
     {SYS_renameat2, MOVE, 0, 1, NONE},
     {SYS_linkat, MOVE, 0, 1, NONE},
@@ -110,7 +127,8 @@ static FILE* log_file;
 static char start_folder[PATH_MAX];
 static const char* own_folder;
 static int is_confined;
-static void *files_read, *paths_made; /* sets of strings */
+static char older_object[64];         /* its identity, if there is one */
+static void *files_seen, *paths_made; /* sets of strings */
 
 static int has(void** set, const char* text) {
     return tfind(text, set, (int (*)(const void*, const void*))strcmp) != NULL;
@@ -126,33 +144,54 @@ static void end_command(const char* changed_path) {
     exit(WAS_ENDED);
 }
 
-/* Files that were read are known by their inode, so that another name for one does not hide it. */
+/* Files are known by their inode, so that another name for one does not hide it. The text lasts until the next call. */
+static const char* identity(const struct stat* s) {
+    static char text[64];
+    snprintf(text, sizeof text, "%llu %llu", (unsigned long long)s->st_dev, (unsigned long long)s->st_ino);
+    return text;
+}
+
+static int is_channel(const struct stat* s) {
+    return S_ISFIFO(s->st_mode) || S_ISSOCK(s->st_mode);
+}
+
+/* Compilers ask about their object before they replace it, and make the same one whatever the answer. */
+static void note_look(int kind, const struct stat* found) {
+    if (kind == READ && is_channel(found)) end_command("");
+    if (kind == READ || strcmp(identity(found), older_object)) add(&files_seen, identity(found));
+}
+
 static void end_unless_allowed(int kind, const char* path) {
     struct stat s;
-    char absolute[3 * PATH_MAX], inode[64] = "";
-    if (kind == OPAQUE) end_command("");
-    if ((kind != READ && kind != WRITE && kind != UPDATE) || !strncmp(path, own_folder, strlen(own_folder))) return;
+    char absolute[3 * PATH_MAX];
+    int was_seen = !lstat(path, &s) && has(&files_seen, identity(&s));
     if (!stat(path, &s)) {
         if (S_ISCHR(s.st_mode)) return; /* shells open /dev/tty and /dev/null */
-        if (S_ISFIFO(s.st_mode) || S_ISSOCK(s.st_mode)) end_command("");
-        if (S_ISREG(s.st_mode))
-            snprintf(inode, sizeof inode, "%llu %llu", (unsigned long long)s.st_dev, (unsigned long long)s.st_ino);
+        if (is_channel(&s)) end_command("");
+        was_seen |= has(&files_seen, identity(&s));
     }
     snprintf(absolute, sizeof absolute, "%s%s%s", *path == '/' ? "" : start_folder, *path == '/' ? "" : "/", path);
     if (has(&paths_made, absolute)) return;
-    if (kind == READ) {
-        if (*inode) add(&files_read, inode);
-        return;
-    }
-    if (is_confined || kind == UPDATE || has(&files_read, inode)) end_command(path);
+    if (is_confined || kind == UPDATE || was_seen) end_command(path);
     add(&paths_made, absolute);
 }
 
 static void record(int kind, const char* path) {
+    if (kind == OPAQUE) end_command("");
+    if (kind == CHANGE) {
+        record(LINK, path);
+        kind = WRITE;
+    }
     struct stat s;
-    end_unless_allowed(kind, path);
+    int exists = !(kind == LINK || kind == WRITE ? lstat : stat)(path, &s);
+    if (strncmp(path, own_folder, strlen(own_folder))) {
+        if (kind == WRITE || kind == UPDATE)
+            end_unless_allowed(kind, path);
+        else if (exists)
+            note_look(kind, &s);
+    }
     fputc(kind == UPDATE ? WRITE : kind, log_file);
-    if ((kind == LINK || kind == WRITE ? lstat : stat)(path, &s))
+    if (!exists)
         fputc('-', log_file);
     else if (S_ISDIR(s.st_mode) && kind != LIST)
         fputc('/', log_file);
@@ -196,7 +235,8 @@ static void record_path(pid_t pid, int kind, int descriptor, unsigned long addre
 
 static int kind_of_open(int flags) {
     if ((flags & O_ACCMODE) == O_RDONLY && !(flags & O_CREAT)) return READ;
-    return flags & (O_TRUNC | O_EXCL) ? WRITE : UPDATE;
+    if (!(flags & (O_TRUNC | O_EXCL))) return UPDATE;
+    return (flags & (O_CREAT | O_EXCL)) == O_CREAT ? WRITE : CHANGE;
 }
 
 static void on_call(pid_t pid) {
@@ -222,8 +262,8 @@ static void on_call(pid_t pid) {
         return folder_of(pid, folder, listed) ? record(LIST, listed) : record(OPAQUE, "");
     case MOVE:
         record_path(pid, UPDATE, folder, path);
-        if (call->folder == NONE) return record_path(pid, WRITE, AT_FDCWD, arguments[1]);
-        return record_path(pid, WRITE, (int)arguments[2], arguments[3]);
+        if (call->folder == NONE) return record_path(pid, CHANGE, AT_FDCWD, arguments[1]);
+        return record_path(pid, CHANGE, (int)arguments[2], arguments[3]);
     case SOCKET: { /* only these can reach nobody without connect or bind */
         int type = flags & ~(SOCK_CLOEXEC | SOCK_NONBLOCK);
         if ((int)arguments[0] != AF_UNIX || (type != SOCK_STREAM && type != SOCK_SEQPACKET)) record(OPAQUE, "");
@@ -309,14 +349,16 @@ static void start(char** command) {
 }
 
 int main(int count, char** arguments) {
-    if (count < 6 || !(log_file = fopen(arguments[1], "ae")) || !getcwd(start_folder, sizeof start_folder))
+    if (count < 7 || !(log_file = fopen(arguments[1], "ae")) || !getcwd(start_folder, sizeof start_folder))
         return CANNOT_OBSERVE;
     own_folder = arguments[3];
     is_confined = *arguments[4];
+    struct stat object;
+    if (!lstat(arguments[5], &object)) strcpy(older_object, identity(&object));
     if (*arguments[2]) dup2(atoi(arguments[2]), PAUSE_CHANNEL);
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* no compiler outlives its worker */
     pid_t command = fork(), pid;
-    if (!command) start(arguments + 5);
+    if (!command) start(arguments + 6);
     int status;
     long options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                    PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;

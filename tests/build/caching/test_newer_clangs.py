@@ -3,7 +3,7 @@
 import pytest
 
 from tests.build.caching.test_differential import run_steps
-from tests.support.caching import REAL_KERNEL, kernel
+from tests.support.caching import REAL_KERNEL, check_older_outputs, kernel
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
@@ -43,6 +43,13 @@ def test_unused_function_in_a_header_is_a_hit_and_a_used_one_a_miss(project, dri
     assert "link-miss" not in project.events
     project.write("common.h", used % 2)
     assert project.check(project.command(driver)) == ((1, 1) if shows_use_lists else (0, 2))
+
+
+@pytest.mark.parametrize("stored_over_them", [True, False])
+@pytest.mark.parametrize("split", [True, False])
+def test_an_older_object_and_depfile_do_not_count(project, split, stored_over_them):
+    project.write("k.hip", kernel())
+    check_older_outputs(project, project.command(), stored_over_them, split=split)
 
 
 @pytest.mark.parametrize("driver", [OLD, NEW])

@@ -84,7 +84,8 @@ def test_uncommitted_file_and_environment_each_rebuild(run, source):
 def test_verify_cache_finds_and_evicts_a_wrong_entry(project):
     # This compiler reads from the launcher's own folder, which is not observed. Only compiling again finds that out.
     mood = project.launcher.replace("launcher.sh", "mood")
-    project.write("fickle", f'#!/bin/sh\nexec gcc "$@" -DMOOD=$(cat {mood})\n', executable=True)
+    marks = "[ -e out/mark ] || : >out/mark"  # each compile of the check must start without it
+    project.write("fickle", f'#!/bin/sh\n{marks}\nexec gcc "$@" -DMOOD=$(cat {mood})\n', executable=True)
     project.write("k.c", "int mood = MOOD;")
     project.shell(f"echo 1 > {mood}")
     command, verify = "./fickle -c k.c -o out/k.o", {"ROCM_MATRIX_VERIFY_PERCENT": "100"}
