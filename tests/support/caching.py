@@ -135,7 +135,8 @@ def check_older_outputs(project, command, stored_over_them, *, split=True):
     for has_older in (stored_over_them, not stored_over_them):
         leave = "echo old | tee out/k.o >out/k.o.d;" if has_older else ""
         assert project.plain(f"{leave} {project.launcher} {command}", env) == expected
-    assert set(project.events) == {"hit-files"}
+    # The new offload driver, which is clang 23's default, also links each target's code in a step of its own.
+    assert set(project.events) - {"link-hit-files"} == {"hit-files"}, project.log
 
 
 def check_reordered_definitions(project):
