@@ -17,6 +17,7 @@ from orchestrator.run.collecting import objects_to_keep, tidy_artifacts
 from orchestrator.run.context import RunContext
 from orchestrator.run.trust import is_trusted
 
+_CACHE_LOG = "cache.log"  # guest/scripts/workspace/collect.sh brings it out with the artifacts
 _WHEEL_CONFIGURED = "rocm-matrix: configured"  # printed by guest/scripts/workspace/configure-only.sh
 # Through the launcher, which waits for a compile slot.
 _COMPILE_AHEAD = 'exec "$PWD/tools/launcher/launcher.sh" python3 -ES tools/launcher/ahead.py src'
@@ -36,7 +37,7 @@ class Builder:
         cache_access = {"compiler_cache": True, "cache_read_only": not self._is_trusted, "network": network}
         access = (access or Access()).model_copy(update=cache_access)
         self.workspace = context.engine(cell.engine).open(toolchain, access)
-        self._stats_log = f"{self.workspace.root}/cache.log"
+        self._stats_log = f"{self.workspace.root}/{_CACHE_LOG}"
 
     def load(self, source: Path) -> None:
         """Every cell starts from a fresh build folder: depfiles omit headers that only device code includes."""
@@ -134,7 +135,8 @@ class Builder:
         collected = self._run(["sh", "tools/collect.sh", *arguments], log)
         collected.require("The build's output could not be collected", cause="no-artifacts")
         self.workspace.get("artifacts", destination)
-        events = self.workspace.run(["cat", self._stats_log]).require("The compiler cache's log could not be read")
+        events = (destination / _CACHE_LOG).read_text(encoding="utf-8", errors="replace")
+        (destination / _CACHE_LOG).unlink()
         with ThreadPoolExecutor(1) as meanwhile:  # removing a large build folder takes the engine a while
             meanwhile.submit(self.workspace.close)
             tidy_artifacts(destination, self._source, build)

@@ -126,6 +126,22 @@ def test_a_toolchain_without_python_gives_the_same_verdict(module_home, scattere
     assert names(f"{result.artifacts}/files") > names(f"{scattered.artifacts}/files")
 
 
+@pytest.mark.docker
+@pytest.mark.toolchain
+def test_a_stale_hit_early_in_a_long_build_is_reported(module_home, tmp_path):
+    events = "stale first.hip for gfx1100\n" + "hit-files later.hip for gfx1100\n" * 50_000
+    lists = """cmake_minimum_required(VERSION 3.21)
+project(long NONE)
+add_custom_target(FAKE_compiles ALL COMMAND cp ${CMAKE_SOURCE_DIR}/events $ENV{ROCM_MATRIX_CACHE_LOG})
+"""
+    write_files(tmp_path, {"CMakeLists.txt": lists, "events": events})
+
+    result = build(module_home, tmp_path)
+
+    assert (result.cause, result.stage) == ("stale-cache-entry", "build")
+    assert "first.hip for gfx1100" in evidence(result, "stale-cache-entry")
+
+
 MAKEFILE = """HIP = $(HIPCC) -xhip -nogpuinc -nogpulib -fPIC --offload-arch=$(GPU_TARGETS)
 libk.so: kernel.o part/libpart.a
 \tc++ -shared -o $@ kernel.o -Wl,--whole-archive part/libpart.a -Wl,--no-whole-archive -Lvendor -lvendor -lamdhip64

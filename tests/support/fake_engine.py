@@ -110,6 +110,7 @@ class FakeWorkspace:
         if name == "collect":
             (self.folder / "artifacts/files").mkdir(parents=True)
             shutil.copy(LIBRARY, self.folder / "artifacts/files")
+            (self.folder / "artifacts/cache.log").touch()
         if name == "ldd":
             return Completed(exit_code=0, output="@file\n@status 0\n" * sum(word.endswith(".so") for word in argv))
         return Completed(exit_code=0, output="[1/1] Building kernel.hip\n" if name == "build" else "")

@@ -9,6 +9,7 @@ root=$PWD
 out=$root/artifacts
 mkdir -p "$out/files" "$out/meta"
 printf '%s\n' "$root" > "$out/meta/root"
+cp cache.log "$out/"
 magic="^($(printf '\177')ELF|!<arch>|!<thin>|__CLANG_OFFLOAD_BUNDLE__|CCOB)"
 
 # Copies the binaries among the paths on standard input, and the links that lead to them, into the folder $1.
