@@ -109,5 +109,5 @@ def _ask_apt(context: Context, package: str, kind: str) -> Completed:
         return Completed(exit_code=done.returncode, output=done.stdout + (done.stderr if done.returncode else ""))
     lines: list[str] = []  # a workspace keeps only the end of a long output
     with closing(workspace):
-        done = workspace.run(argv, timeout=_TIMEOUT, on_line=lines.append)
-    return done.model_copy(update={"output": "".join(f"{line}\n" for line in lines)})
+        asked = workspace.run(argv, timeout=_TIMEOUT, on_line=lines.append)
+    return asked.model_copy(update={"output": "".join(f"{line}\n" for line in lines)})
