@@ -11,11 +11,12 @@ from cache import Cache
 from command_line import with_relative_paths
 from driver_plan import Plan, find_plan
 from events import report
+from inputs import is_binary
 from job import Job
 from observation import remove_new_paths
 from split_compile import DEVICE_LINKER, SplitCompile
 from step import Step
-from system import JobFailed, NotRepeatable, discard, is_binary, is_stream, new_name, scratch_name
+from system import JobFailed, NotRepeatable, discard, find_program, is_stream, new_name, scratch_name
 
 _unrepeatable_scripts: dict[str, str] = {}
 """With the reason. A script that keeps a log may be ended only after compiling, so this worker tries each once."""
@@ -76,7 +77,7 @@ def _compile_split(command: Job, plan: Plan, cache: Cache, scratch: str) -> Answ
 
 
 def _compile_whole(command: Job, cache: Cache, scratch: str) -> Answer | None:
-    program = os.path.abspath(shutil.which(command.words[0]) or "")
+    program = os.path.abspath(find_program(command.words[0]))
     if program in _unrepeatable_scripts:
         raise NotRepeatable(_unrepeatable_scripts[program])
     try:

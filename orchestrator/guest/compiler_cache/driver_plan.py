@@ -9,15 +9,15 @@ from __future__ import annotations
 import marshal
 import os
 import re
-import shutil
 from typing import NamedTuple
 
 from cache import Cache
 from command_line import with_unit_id
 from entries import Output
+from inputs import is_binary
 from job import Job
 from step import Step
-from system import JobFailed, is_binary, is_stream, new_name
+from system import JobFailed, find_program, is_stream, new_name
 
 _BANNER = ("Target: ", "Thread model: ", "InstalledDir: ", "Build config: ", "Configuration file: ", " (in-process)")
 _HIP_SIGNS = ("-xhip", "--offload-arch", "--cuda-gpu-arch", "--amdgpu-target", "@")
@@ -81,7 +81,7 @@ class _AskDriver(Step):
 
 def _is_driver(command: Job) -> bool:
     """A script around clang may do more than clang's jobs, so it is cached whole. hipcc is known not to."""
-    program = shutil.which(command.words[0]) or ""
+    program = find_program(command.words[0])
     names = f"{os.path.basename(program)} {os.path.basename(os.path.realpath(program))}"
     return (
         os.environ.get("ROCM_MATRIX_SPLIT") != "0"

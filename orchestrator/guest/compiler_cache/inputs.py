@@ -41,6 +41,7 @@ class _Fact(NamedTuple):
 
 _facts: dict[str, _Fact] = {}
 """What this worker has learnt, by use. Most files are read, and most headers looked for, by many compiles."""
+_binaries: set[Version] = set()
 
 
 class Files:
@@ -48,44 +49,33 @@ class Files:
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._states: dict[str, str] = {}
-        self._identities: dict[str, tuple[object, ...]] = {}
+        self._found: dict[str, _Fact] = {}
         self._versions: dict[str, Version] = {}
 
     def forget(self) -> None:
-        self._states.clear()
-        self._identities.clear()
+        self._found.clear()
         self._versions.clear()
 
     def state(self, use: str) -> str:
         """Fingerprint what this use of a path would find now."""
-        state = self._states.get(use)
-        if state is None:
-            fact = _facts.get(use)
-            if not fact or (self._versions.get(fact.witness) or self._version(fact.witness)) != fact.version:
-                fact = self._learn(use)
-            state = self._states[use] = fact.state
-            self._identities[use] = fact.identities
-        return state
+        return self._find([use])[0].state
 
     def hold(self, inputs: Inputs, aliases: str) -> bool:
-        known, state = self._states.get, self.state
-        return all((known(use) or state(use)) == then for use, then in inputs) and self.aliases(inputs) == aliases
+        facts = self._find([use for use, _ in inputs])
+        return [fact.state for fact in facts] == [then for _, then in inputs] and _aliases(facts) == aliases
 
     def aliases(self, inputs: Inputs) -> str:
-        """Which of the paths are one file. `#pragma once` goes by the inode in clang, and by text and date in GCC."""
-        uses = [use for use, _ in inputs]
-        for use in filterfalse(self._states.__contains__, uses):
-            self.state(use)
-        first: dict[object, int] = {}
-        pairs = [
-            (index, kind, first[identity])
-            for index, identities in enumerate(map(self._identities.__getitem__, uses))
-            if identities
-            for kind, identity in enumerate(identities)
-            if first.setdefault(identity, index) != index
-        ]
-        return digest(pairs)
+        return _aliases(self._find([use for use, _ in inputs]))
+
+    def _find(self, uses: list[str]) -> list[_Fact]:
+        """All at once, since a HIP file has more than a thousand uses, and this loop is most of a hit."""
+        found, versions = self._found, self._versions
+        for use in filterfalse(found.__contains__, uses):
+            fact = _facts.get(use)
+            if not fact or (versions.get(fact.witness) or self._version(fact.witness)) != fact.version:
+                fact = self._learn(use)
+            found[use] = fact
+        return [found[use] for use in uses]
 
     def _version(self, path: str) -> Version:
         try:
@@ -140,6 +130,30 @@ class Files:
         with suppress(OSError):
             self._storage.put(key, content.encode())
         return content
+
+
+def _aliases(facts: list[_Fact]) -> str:
+    """Which of the paths are one file. `#pragma once` goes by the inode in clang, and by text and date in GCC."""
+    first: dict[object, int] = {}
+    pairs = [
+        (index, kind, first[identity])
+        for index, fact in enumerate(facts)
+        if fact.identities
+        for kind, identity in enumerate(fact.identities)
+        if first.setdefault(identity, index) != index
+    ]
+    return digest(pairs)
+
+
+def is_binary(program: str) -> bool:
+    """Each command asks this of several programs, and to open a file of the image is slow under some engines."""
+    version = _settled_version(os.stat(program))
+    if version in _binaries:
+        return True
+    is_elf = read(program, 4) == b"\x7fELF"
+    if is_elf and version:
+        _binaries.add(version)
+    return is_elf
 
 
 def _version_of(status: os.stat_result) -> Version:

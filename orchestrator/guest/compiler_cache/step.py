@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from collections.abc import Iterable
 
 from command_line import FORMAT, moving_root, to_portable
 from entries import Output
 from events import report
+from inputs import is_binary
 from job import Job
-from system import digest, digest_bytes, is_binary, read, write
+from system import digest, digest_bytes, find_program, read, write
 
 # A step's environment holds only what its key holds, so no variable can act unseen. The driver has turned its own
 # variables into options by the time that clang or lld runs.
@@ -94,12 +94,12 @@ class Step:
 
 
 def _variables(jobs: list[Job], *, are_clang_or_lld: bool) -> dict[str, str]:
-    programs = [os.path.realpath(shutil.which(job.words[0]) or job.words[0]) for job in jobs]
+    programs = [find_program(job.words[0]) for job in jobs]
     are_binaries = all(map(is_binary, programs))
     if are_clang_or_lld and are_binaries:
         variables = {name: os.environ[name] for name in _FOR_CLANG_AND_LLD if name in os.environ}
     else:
-        is_gcc = are_binaries and _GCC.fullmatch(os.path.basename(programs[0]))
+        is_gcc = are_binaries and _GCC.fullmatch(os.path.basename(os.path.realpath(programs[0])))
         left_out = (*_FOR_NO_COMPILER, *(_NOT_FOR_GCC if is_gcc else ()))
         variables = {name: value for name, value in os.environ.items() if not f"{name}=".startswith(left_out)}
     # A read of the clock shows only as a look for the zone's file. These two also mean UTC, but name no file.

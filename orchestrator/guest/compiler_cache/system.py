@@ -94,8 +94,9 @@ def is_stream(path: str) -> bool:
     return path == "-" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
 
 
-def is_binary(program: str) -> bool:
-    return read(program, 4) == b"\x7fELF"
+def find_program(word: str) -> str:
+    """The file that a command with this first word would start, if there is any."""
+    return word if "/" in word else shutil.which(word) or word
 
 
 def run(command: list[str], env: dict[str, str]) -> subprocess.CompletedProcess[bytes]:
