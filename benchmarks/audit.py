@@ -51,7 +51,7 @@ def whole_stage(build: StoredBuild) -> str:
     workspace = engine.open(record.toolchain, Access())
     try:
         workspace.put(build.artifacts, "artifacts")
-        audit = audit_build(cell, record, build.artifacts, workspace)
+        audit = audit_build(cell, record, build.artifacts, lambda: workspace)
     finally:
         workspace.close()
     return f"{', '.join(audit.present)}; errors: {sum(finding.blocks for finding in audit.findings)}"

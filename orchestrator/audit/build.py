@@ -1,5 +1,6 @@
 """The audit of a built cell: would it run on the GPUs that it names?"""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 
@@ -34,14 +35,21 @@ class Audit(Frozen):
 
 
 def audit_build(
-    cell: Cell, record: BuildRecord, artifacts: Path, workspace: Workspace, inventory: Inventory | None = None
+    cell: Cell,
+    record: BuildRecord,
+    artifacts: Path,
+    get_workspace: Callable[[], Workspace],
+    inventory: Inventory | None = None,
 ) -> Audit:
-    """The workspace has a copy of the artifacts at `artifacts`. What `check_configuration` finds is not repeated."""
+    """The workspace has a copy of the artifacts at `artifacts`. It may still be opening, so it is asked for late.
+
+    What `check_configuration` finds is not repeated.
+    """
     inventory = inventory or read_build(artifacts)
     held = [target for target in targets_in(inventory) if is_cuda_target(target) == (cell.backend == "cuda")]
     machine = record.toolchain.machine
     with ThreadPoolExecutor(1) as meanwhile:  # the loader works in the workspace, and the other checks here
-        loaded = meanwhile.submit(audit_loading, cell, artifacts, inventory, machine, workspace)
+        loaded = meanwhile.submit(lambda: audit_loading(cell, artifacts, inventory, machine, get_workspace()))
         findings = _check_contents(cell, record, artifacts, inventory, held)
     findings += loading.check_architecture(inventory, machine)
     findings += loaded.result()

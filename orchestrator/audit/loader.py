@@ -14,23 +14,20 @@ from orchestrator.engines.protocol import Workspace
 _TIMEOUT = 600
 _LOADERS = 3  # side by side, since each binary has all of ROCm relocated for it
 # The binaries' run paths name the build folder, which is gone, so their own folders stand in.
-# An extension module gets symbols from its interpreter; they would crowd out the real ones.
 _SCRIPT = r"""
 command -v ldd >/dev/null || { echo 'The toolchain has no ldd.'; exit 1; }
-own=$1 lent=$2; shift 2
+own=$1; shift
 for runtime in "${ROCM_PATH:-/nonexistent}"/lib*/libamdhip64.so "${ROCM_PATH:-/nonexistent}"/lib/*/libamdhip64.so; do
   if [ -e "$runtime" ]; then echo "@runtime $(readlink -f "$runtime")"; break; fi
 done
 for file; do
   echo "@file"
   folders=${own:+${file%/*}:$own:}${LD_LIBRARY_PATH-}
-  report=$(LC_ALL=C LD_LIBRARY_PATH="${folders%:}" ldd -r "$file" 2>&1)
-  echo "@status $?"
-  printf '%s\n' "$report" | grep -vE "^undefined symbol: ($lent)"
-  printf '%s\n' "$report" | sed -n 's/.* => \(.*\) (0x[0-9a-f]*)$/\1/p' |
-    tr '\n' '\0' | xargs -0r readlink -f | sed 's/^/@real /'
+  LC_ALL=C LD_LIBRARY_PATH="${folders%:}" ldd -r "$file" 2>&1
+  printf '\n@status %s\n' $?
 done
 """
+_FOUND = re.compile(r"^.* => (.*) \(0x[0-9a-f]*\)$", re.MULTILINE)
 _NOT_FOUND = re.compile(r"^\s*(\S+) => not found$", re.MULTILINE)
 _UNDEFINED = re.compile(r"^undefined symbol: (\S+?)(?:, version \S+)?\s+\((.*)\)$", re.MULTILINE)
 _WRONG_VERSION = re.compile(r"^.*(?:version `.*' not found|symbol .* not defined in file).*$", re.MULTILINE)
@@ -67,36 +64,59 @@ def ask_loader(
     shares = [names[start : start + size] for start in range(0, len(names), size)]
     with ThreadPoolExecutor(_LOADERS) as pool:
         reports = list(pool.map(lambda share: _ask(workspace, folder, share, own_folders, env), shares))
-    return LoaderReport(tuple(each for report in reports for each in report.loadings), reports[0].runtime)
+    loadings = [each for report in reports for each in report.loadings]
+    real = _real_paths(workspace, sorted({path for each in loadings for path in each.libraries}))
+    resolved = (each._replace(libraries=tuple(real[path] for path in each.libraries)) for each in loadings)
+    return LoaderReport(tuple(resolved), reports[0].runtime)
+
+
+def _real_paths(workspace: Workspace, paths: Sequence[str]) -> dict[str, str]:
+    if not paths:
+        return {}
+    printed = _run(workspace, ["readlink", "-mz", "--", *paths], {})
+    return dict(zip(paths, printed.split("\0")[:-1], strict=True))
 
 
 def _ask(
     workspace: Workspace, folder: str, names: Sequence[str], own_folders: str, env: Mapping[str, str]
 ) -> LoaderReport:
-    lent = audit_facts().interpreter_symbols.pattern
-    command = ["sh", "-c", _SCRIPT, "sh", own_folders, lent, *(f"{folder}/{name}" for name in names)]
+    command = ["sh", "-c", _SCRIPT, "sh", own_folders, *(f"{folder}/{name}" for name in names)]
+    printed = _run(workspace, command, env)
+    preamble, *reports = re.split(r"^@file\n", printed, flags=re.MULTILINE)
+    if len(reports) != len(names):
+        raise _failure(printed)
+    return LoaderReport(tuple(map(_parse, names, reports)), next(iter(_tagged("runtime", preamble)), None))
+
+
+def _run(workspace: Workspace, command: Sequence[str], env: Mapping[str, str]) -> str:
+    """Return all of its output, of which a workspace keeps only the end."""
     lines: list[str] = []
     done = workspace.run(command, env=env, timeout=_TIMEOUT, on_line=lines.append)
-    preamble, *reports = re.split(r"^@file\n", "\n".join(lines), flags=re.MULTILINE)
-    if not done.ok or len(reports) != len(names):
-        raise MachineError(
-            f"ldd failed on the build: {'it timed out' if done.timed_out else done.output[-300:]}",
-            fix="The toolchain needs glibc's ldd, and the usual grep, sed, xargs and readlink.",
-        )
-    return LoaderReport(tuple(map(_parse, names, reports)), next(iter(_tagged("runtime", preamble)), None))
+    if not done.ok:
+        raise _failure("it timed out" if done.timed_out else done.output)
+    return "\n".join(lines)
+
+
+def _failure(said: str) -> MachineError:
+    return MachineError(
+        f"ldd failed on the build: {said[-300:]}", fix="The toolchain needs glibc's ldd, and GNU's readlink."
+    )
 
 
 def _parse(name: str, report: str) -> Loading:
     refused = _REFUSED.search(report)
-    libraries = _tagged("real", report)
+    libraries = tuple(_FOUND.findall(report))
     refusal = refused[1] if refused else None
     if refusal is None and _tagged("status", report) != ("0",) and not libraries:
-        refusal = " ".join(line.strip() for line in report.splitlines() if not line.startswith("@"))
+        refusal = " ".join(line.strip() for line in report.splitlines() if line and not line.startswith("@"))
+    # An extension module gets symbols from its interpreter; they would crowd out the real ones.
+    is_lent = audit_facts().interpreter_symbols.match
+    undefined = [(symbol, PurePosixPath(path).name) for symbol, path in _UNDEFINED.findall(report)]
     return Loading(
         name,
         libraries=libraries,
         not_found=tuple(dict.fromkeys(_NOT_FOUND.findall(report))),
-        undefined=tuple((symbol, PurePosixPath(path).name) for symbol, path in _UNDEFINED.findall(report)),
+        undefined=tuple((symbol, wanted_by) for symbol, wanted_by in undefined if not is_lent(symbol)),
         wrong_versions=tuple(_WRONG_VERSION.findall(report)),
         refusal=refusal,
     )

@@ -17,9 +17,8 @@ def run(context: RunContext, state: CellState) -> None:
         verdict = None if context.options.recheck else build.verdict(inspection.key)
         if verdict is None:
             with ThreadPoolExecutor(1) as meanwhile:  # the engine takes as long to open it as reading takes
-                workspace = meanwhile.submit(lambda: inspection.workspace)
-                inventory = inspection.inventory
-            audit = audit_build(state.cell, inspection.record, build.artifacts, workspace.result(), inventory)
+                opened = meanwhile.submit(lambda: inspection.workspace)
+                audit = audit_build(state.cell, inspection.record, build.artifacts, opened.result, inspection.inventory)
             verdict = Verdict(present=audit.present, findings=audit.findings)
             if is_lasting(verdict.findings):
                 build.keep_verdict(inspection.key, verdict)
