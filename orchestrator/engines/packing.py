@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
+BLOCK_BYTES = 1 << 20
 _OLDEST_MTIME = 315_705_600  # a wheel is a zip file, whose calendar starts in 1980
 # ccache distrusts a file as new as the compile, ninja loops on one from the future, and engines' clocks differ.
 _LEAST_AGE_SECONDS = 3600
@@ -23,8 +24,8 @@ class Owner(NamedTuple):
 @contextmanager
 def packed_path(local: Path, name: str, owner: Owner, spool: Path) -> Iterator[IO[bytes]]:
     """Links inside a folder stay links: following one would carry this machine's files in."""
-    with tempfile.TemporaryFile(dir=spool) as file:
-        with tarfile.open(fileobj=file, mode="w") as tar:
+    with tempfile.TemporaryFile(buffering=BLOCK_BYTES, dir=spool) as file:
+        with tarfile.TarFile(fileobj=file, mode="w", copybufsize=BLOCK_BYTES) as tar:
             tar.add(local.resolve(), name, filter=lambda member: _normalised(member, owner))
         file.seek(0)
         yield file

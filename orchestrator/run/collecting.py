@@ -6,6 +6,7 @@ import re
 import shutil
 import stat
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -34,12 +35,19 @@ def objects_to_keep(build: str) -> str:
 def tidy_artifacts(artifacts: Path, source: Path, build: str) -> None:
     """Finish what guest/scripts/workspace/collect.sh began."""
     shared = SharedDeviceCode(artifacts)
-    if not BUILD_TRAITS[build].makes_wheel:
-        _trim_files(artifacts, source, shared, objects_to_keep(build))
-    for folder, archive in (("install", layout.INSTALL), ("trees", layout.TREES), ("repeats", layout.REPEATS)):
+
+    def pack(folder: str, archive: str) -> None:
         if (artifacts / folder).is_dir():
             pack_folder(artifacts / folder, artifacts / archive, shared.consume)
             shutil.rmtree(artifacts / folder)
+
+    with ThreadPoolExecutor(1) as meanwhile:
+        installed = meanwhile.submit(pack, "install", layout.INSTALL)
+        if not BUILD_TRAITS[build].makes_wheel:
+            _trim_files(artifacts, source, shared, objects_to_keep(build))
+        pack("trees", layout.TREES)
+        pack("repeats", layout.REPEATS)
+    installed.result()
     shutil.rmtree(shared.folder, ignore_errors=True)
 
 

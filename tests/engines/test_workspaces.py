@@ -131,7 +131,9 @@ def test_links_that_a_build_leaves_cannot_point_out(workspace, tmp_path):
     assert [(path.name, path.stat().st_mode & 0o7777) for path in (tmp_path / "out").iterdir()] == [("d", 0o755)]
 
 
-def test_a_missing_folder_is_the_builds_fault(workspace, tmp_path):
+@pytest.mark.parametrize("in_its_place", ["true", "touch absent", "ln -s nowhere absent"])
+def test_a_missing_folder_is_the_builds_fault(workspace, tmp_path, in_its_place):
+    assert sh(workspace, f"rm -f absent; {in_its_place}").ok
     with pytest.raises(BadInput, match="no folder absent"):
         workspace.get("absent", tmp_path / "out")
 

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
@@ -23,7 +24,7 @@ from orchestrator.engines.docker.client import engine_faults, engine_lost, expla
 from orchestrator.engines.docker.daemon import Daemon
 from orchestrator.engines.docker.terminal import attach_terminal
 from orchestrator.engines.faults import no_such_folder
-from orchestrator.engines.packing import Owner, packed_open_folder, packed_path, packed_text
+from orchestrator.engines.packing import BLOCK_BYTES, Owner, packed_open_folder, packed_path, packed_text
 from orchestrator.engines.protocol import Access, Completed, LineSink
 
 HOME_LABEL = "rocm-matrix.home"
@@ -77,12 +78,16 @@ class DockerWorkspace:
             self._upload(destination, packed_text(text, self._member(destination), self._owner, executable=executable))
 
     def get(self, source: str, local: Path) -> None:
+        # The trailing dot asks for the folder's content without the folder.
+        query = {"path": self._absolute(source) + "/."}
         with self._faults("copy files out of a container"):
-            if not self.run(["test", "-d", self._absolute(source)], cwd="/").ok:
-                raise no_such_folder(source)
-            # The trailing dot asks for the folder's content without the folder.
-            query = {"path": self._absolute(source) + "/."}
-            with open_stream(self._client, "GET", f"/containers/{self.name}/archive", params=query) as response:
+            try:
+                response = open_stream(self._client, "GET", f"/containers/{self.name}/archive", params=query)
+            except APIError as refusal:  # a missing folder and a missing container get the same status
+                if self.run(["test", "-d", self._absolute(source)], cwd="/").ok:
+                    raise
+                raise no_such_folder(source) from refusal
+            with response:
                 extract_tar_stream(cast(IO[bytes], response.raw), local)
 
     def run(
@@ -175,7 +180,8 @@ class DockerWorkspace:
     def _upload(self, destination: str, archive: IO[bytes]) -> None:
         if self._owner.uid:
             self.run(["mkdir", "-p", posixpath.dirname(self._absolute(destination))])
-        self._client.put_archive(self.name, self._base(destination), archive)
+        # Given the file itself, the client would send it a few kilobytes at a time.
+        self._client.put_archive(self.name, self._base(destination), iter(partial(archive.read, BLOCK_BYTES), b""))
 
     def _output_of(self, command: str, timeout: float | None = None) -> Iterator[bytes]:
         # Well past the time-out, silence means a connection that died without a word.

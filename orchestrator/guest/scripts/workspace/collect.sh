@@ -13,18 +13,19 @@ cp cache.log "$out/"
 magic="^($(printf '\177')ELF|!<arch>|!<thin>|__CLANG_OFFLOAD_BUNDLE__|CCOB)"
 
 # Copies the binaries among the paths on standard input, and the links that lead to them, into the folder $1.
-# Hundreds of objects are linked by one command, since starting one for each takes longer than all else here.
+# Hundreds of files are linked and looked into by one command, since starting one for each takes longer than all else.
 copy_binaries() {
     xargs -0r sh -c 'grep -lsZaE "$0" -- "$@" || true' "$magic" | xargs -0r sh -ec '
         to=$0
         mkdir -p "$to"
         dirname -z "$@" | (cd "$to" && xargs -0 mkdir -p) # cp would make a read-only folder read-only again
         cp -flL --parents -t "$to" "$@" 2>/dev/null || cp -L --remove-destination --parents -t "$to" "$@"
+        any_thin=$(head -c 7 -- "$@" | grep -ao "^!<thin>" || true)
         for file; do
             if [ -L "$file" ] && ! readlink "$file" | grep -q /; then
                 rm "$to/$file"
                 cp -P "$file" "$to/$file"
-            elif [ "${file%.o}" = "$file" ] && [ "$(head -c 7 "$file" | tr -d "\000")" = "!<thin>" ]; then
+            elif [ "$any_thin" ] && [ "${file%.o}" = "$file" ] && [ "$(head -c 7 "$file" | tr -d "\000")" = "!<thin>" ]; then
                 rm "$to/$file"
                 ar t "$file" | tr "\n" "\0" | xargs -0r ar qcs "$to/$file"
             fi
@@ -106,6 +107,9 @@ if [ -f tools/install.sh ]; then
         make_links_relative "$out/install" "" "$out/install"
     fi
 fi
+
+# Removing thousands of files takes a while. The workspace's end would have to wait for that, so it begins now.
+rm -rf src build >/dev/null 2>&1 &
 
 # Without Python, the same device code leaves several times, and is audited each time.
 if [ "$1" != wheel ] && command -v python3 >/dev/null; then
