@@ -7,7 +7,7 @@ cores. With --keep it stays, and `edit`, `checked` and `flip` then take a few mi
 untrusted build does, and plain ccache only reads its own, so each repeat finds the same. `large` empties it.
 
 Making images and fetching sources is timed on neither side. Ours is a whole `rocm-matrix run` process. ccache's time
-runs from starting the container to the end of the build, with no artifacts collected. A loop of `docker build` is
+runs from starting the container to removing it, with no artifacts collected. A loop of `docker build` is
 timed once for each list of targets, and multiplied. Exits 1 if a row could not be measured or an object was wrong.
 """
 

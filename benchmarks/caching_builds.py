@@ -10,8 +10,8 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -119,34 +119,42 @@ class Bench(ExitStack):
     def with_ccache(self, variant: Variant, *, fill: bool = False, read_only: bool = False) -> Cost:
         """What a user would do instead: the same recipe, image and fresh folder, with ccache as the launcher."""
         cell, inputs = self._inputs(variant)
+        recipe, lines = inputs.recipe, list[str]()
 
         def build() -> None:
-            with self._loaded(cell, inputs) as builder:
-                workspace, env = builder.workspace, builder.environment()
-                env["ROCM_MATRIX_OURS"] = env[_LAUNCHERS[0]]
-                workspace.write("tools/fill-ccache", _FILL_CCACHE, executable=True)
+            builder = Builder(self._context, cell, self._toolchain, recipe)
+            with closing(builder.workspace) as workspace:
+                env = builder.environment()
+                if fill:
+                    builder.load(inputs.source)
+                    workspace.write("tools/fill-ccache", _FILL_CCACHE, executable=True)
+                    env["ROCM_MATRIX_OURS"] = env[_LAUNCHERS[0]]
+                else:
+                    workspace.put(inputs.source, "src")
                 env |= dict.fromkeys(_LAUNCHERS, f"{workspace.root}/tools/fill-ccache" if fill else "ccache")
                 env |= {"CCACHE_DIR": f"{workspace.cache_dir}/plain", "CCACHE_STATSLOG": "/tmp/ccache.log"}
                 env |= {"CCACHE_READONLY": "1"} if read_only else {}
                 del env["CCACHE_DISABLE"]
-                script = inputs.recipe.script(_CLOCK, inputs.recipe.configure, _CLOCK, inputs.recipe.build, _CLOCK)
-                lines: list[str] = []
+                script = recipe.script(_CLOCK, recipe.configure, _CLOCK, recipe.build, _CLOCK, "cat /tmp/ccache.log")
                 _require(workspace.run(["sh", "-c", script], env=env, on_line=lines.append))
-                start, configured, end = _clocks("\n".join(lines))
-                counts = Counter(workspace.run(["cat", "/tmp/ccache.log"]).output.split())
-                hits = counts["direct_cache_hit"] + counts["preprocessed_cache_hit"]
-                print(f"    {hits} hits, {counts['cache_miss']} misses; ", end="")
-                print(f"configure {configured - start:.1f}, build {end - configured:.1f}")
 
         cost = measure(self._home, build)
+        removed = time.time()
+        start, configured, end = _clocks("\n".join(lines))
+        counts = Counter(lines)
+        hits = counts["direct_cache_hit"] + counts["preprocessed_cache_hit"]
+        print(f"    {hits} hits, {counts['cache_miss']} misses; ", end="")
+        print(f"configure {configured - start:.1f}, build {end - configured:.1f}, removal {removed - end:.1f}")
         print(f"{cost}: {'filling' if fill else 'with'} ccache, {variant}")
         return cost
 
     def compare_objects(self, variant: Variant, every: int, *, cold: bool = False) -> tuple[Cost, Cost]:
         """Compile every Nth file with the launcher and without. Returns both costs; a difference is a problem."""
         cell, inputs = self._inputs(variant)
-        with self._loaded(cell, inputs) as builder:
-            workspace, env = builder.workspace, builder.environment()
+        builder = Builder(self._context, cell, self._toolchain, inputs.recipe)
+        with closing(builder.workspace) as workspace:
+            builder.load(inputs.source)
+            env = builder.environment()
             env |= {"ROCM_MATRIX_CACHE": "/tmp/cache"} | ({} if cold else {"ROCM_MATRIX_READ_ONLY_CACHE": "/ccache"})
             _require(builder.configure(lambda line: None))
             workspace.put(Path(__file__).with_name("caching_objects.py"), "tools/objects.py")
@@ -159,13 +167,6 @@ class Bench(ExitStack):
         self.problems += [f"{name} differs from a fresh compile, with {variant}" for name in different]
         print(f"    {len(fresh) - len(different)} of {len(fresh)} objects are equal; {dict(Counter(events))}")
         return Cost(*sides["cached"]["cost"]), Cost(*sides["fresh"]["cost"])
-
-    @contextmanager
-    def _loaded(self, cell: Cell, inputs: Inputs) -> Iterator[Builder]:
-        builder = Builder(self._context, cell, self._toolchain, inputs.recipe)
-        with closing(builder.workspace):
-            builder.load(inputs.source)
-            yield builder
 
     def _inputs(self, variant: Variant) -> tuple[Cell, Inputs]:
         cell = load_matrix(self._matrix_file(variant)).cells[0]
