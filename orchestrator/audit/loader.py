@@ -89,12 +89,10 @@ def _ask(
 
 
 def _run(workspace: Workspace, command: Sequence[str], env: Mapping[str, str]) -> str:
-    """Return all of its output, of which a workspace keeps only the end."""
-    lines: list[str] = []
-    done = workspace.run(command, env=env, timeout=_TIMEOUT, on_line=lines.append)
+    done = workspace.run(command, env=env, timeout=_TIMEOUT)
     if not done.ok:
         raise _failure("it timed out" if done.timed_out else done.output)
-    return "\n".join(lines)
+    return done.output
 
 
 def _failure(said: str) -> MachineError:

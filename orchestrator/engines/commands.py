@@ -30,28 +30,41 @@ def interrupted() -> MachineError:
 
 
 TAIL_BYTES = 1 << 20
+WHOLE_BYTES = 64 << 20
 
 
 class Output:
+    """A command's output. Nothing is lost unseen: it goes to `on_line`, or is kept whole, or the command fails."""
+
     def __init__(self, on_line: LineSink | None) -> None:
         self._on_line = on_line
-        self._tail = bytearray()
+        self._kept = bytearray()
         self._unfinished = b""
 
     def feed(self, chunk: bytes) -> None:
-        self._tail += chunk
-        del self._tail[:-TAIL_BYTES]
+        self._kept += chunk
+        if self._on_line:
+            del self._kept[:-TAIL_BYTES]
+            self._split(chunk)
+        elif len(self._kept) > WHOLE_BYTES:
+            start = self._kept[:200].decode(errors="replace")
+            raise MachineError(
+                f"A command printed more than the limit of {WHOLE_BYTES >> 20} MiB. It began: {start}",
+                fix="Report it to rocm-matrix.",
+            )
+
+    def finish(self) -> str:
+        if self._unfinished:
+            self._emit(self._unfinished)
+        return self._kept.decode(errors="replace")
+
+    def _split(self, chunk: bytes) -> None:
         *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
         if len(self._unfinished) > TAIL_BYTES:
             lines.append(self._unfinished)
             self._unfinished = b""
         for line in lines:
             self._emit(line)
-
-    def finish(self) -> str:
-        if self._unfinished:
-            self._emit(self._unfinished)
-        return self._tail.decode(errors="replace")
 
     def _emit(self, line: bytes) -> None:
         if self._on_line:

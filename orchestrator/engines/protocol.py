@@ -17,7 +17,7 @@ class Completed(Frozen):
     exit_code: int
     timed_out: bool = False
     output: str = ""
-    """Standard output and error together: the last MiB of it."""
+    """Standard output and error together. All of it, unless `on_line` took the lines: then the last MiB."""
 
     @property
     def ok(self) -> bool:

@@ -52,7 +52,7 @@ class Device:
         timeout: float | None = None,
         logged: Callable[[str], bool] = lambda line: True,
     ) -> Execution:
-        """A workspace keeps only the end of the output, and AMD_LOG_LEVEL=3 writes far more: so take it as it comes."""
+        """The lines are taken as they come, since AMD_LOG_LEVEL=3 can write more than a workspace returns at once."""
         lines: list[str] = []
 
         def keep(line: str) -> None:

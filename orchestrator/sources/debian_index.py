@@ -107,7 +107,5 @@ def _ask_apt(context: Context, package: str, kind: str) -> Completed:
         with context.cache.home.scratch() as scratch:
             done = context.processes.capture(argv, cwd=scratch)
         return Completed(exit_code=done.returncode, output=done.stdout + (done.stderr if done.returncode else ""))
-    lines: list[str] = []  # a workspace keeps only the end of a long output
     with closing(workspace):
-        asked = workspace.run(argv, timeout=_TIMEOUT, on_line=lines.append)
-    return asked.model_copy(update={"output": "".join(f"{line}\n" for line in lines)})
+        return workspace.run(argv, timeout=_TIMEOUT)

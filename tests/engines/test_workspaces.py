@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from orchestrator.core.errors import BadInput, MachineError
 from orchestrator.core.home import Home
-from orchestrator.engines.commands import TAIL_BYTES, Output
+from orchestrator.engines.commands import TAIL_BYTES, WHOLE_BYTES, Output
 from orchestrator.engines.protocol import Access
 from tests.support.engines import eventually, unique
 
@@ -78,6 +78,16 @@ def test_endless_output_is_kept_within_bounds():
     assert len(output.finish()) == TAIL_BYTES
     assert sum(lengths) == 64 * 65536
     assert max(lengths) < 2 * TAIL_BYTES
+
+
+def test_a_long_output_is_returned_whole(workspace):
+    assert workspace.run(["seq", "400000"]).output.split() == [str(number) for number in range(1, 400001)]
+
+
+def test_an_output_too_long_to_return_is_refused(workspace):
+    with pytest.raises(MachineError, match="limit of 64 MiB. It began: again"):
+        sh(workspace, f"yes again | head -c {WHOLE_BYTES + 1}")
+    assert workspace.run(["true"]).ok
 
 
 @settings(max_examples=8)
