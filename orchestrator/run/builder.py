@@ -94,9 +94,9 @@ class Builder:
         return completed
 
     def _configure(self, log: LineSink, compile_ahead: bool) -> Completed:
+        # Configuring keeps only one core busy, so the launcher gets ready meanwhile.
+        meanwhile = "sh tools/launcher/get-ready.sh"
         if self._recipe.configure:
-            # Configuring keeps only one core busy, so the launcher gets ready meanwhile.
-            meanwhile = "sh tools/launcher/get-ready.sh"
             # The host engine ends a command's background jobs with it. A wrong guess must not hold the only slot.
             if compile_ahead and self._toolchain.image and self._context.slots > 1:
                 slots = [f"{name}={value}" for name, value in self._slots().items()]
@@ -112,10 +112,11 @@ class Builder:
             if not configured:
                 log(line)
 
-        return self._run(["sh", "tools/configure-only.sh", "tools/configure.sh"], log_until_configured)
+        start = f"{meanwhile} >/dev/null 2>&1 & exec sh tools/configure-only.sh tools/configure.sh"
+        return self._run(["sh", "-c", start], log_until_configured)
 
     def build(self, log: LineSink) -> Completed:
-        start = ': > "$1"; exec sh tools/build.sh'
+        start = ': >> "$1"; exec sh tools/build.sh'
         return self._run(["sh", "-c", start, "sh", self._stats_log], log, self._slots())
 
     def _slots(self) -> dict[str, str]:

@@ -85,7 +85,7 @@ def test_a_long_output_is_returned_whole(workspace):
 
 
 def test_an_output_too_long_to_return_is_refused(workspace):
-    with pytest.raises(MachineError, match="limit of 64 MiB. It began: again"):
+    with pytest.raises(MachineError, match=r"limit of 64 MiB\. It began: again"):
         sh(workspace, f"yes again | head -c {WHOLE_BYTES + 1}")
     assert workspace.run(["true"]).ok
 

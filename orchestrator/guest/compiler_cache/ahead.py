@@ -16,19 +16,18 @@ from functools import partial
 
 import spare_slots
 from cache import Cache
+from events import LOG
 from last_commands import LastCommand, edited_files
 from split_compile import SplitCompile
 from step import Step
 from system import JobFailed, MustRunInTurn, scratch_name
-
-_LOG = "ROCM_MATRIX_CACHE_LOG"
 
 
 def main() -> None:
     if not spare_slots.are_known() or os.environ.get("CCACHE_RECACHE"):
         return
     os.nice(19)  # CMake goes first
-    log_of_the_build = os.environ[_LOG]
+    log_of_the_build = os.environ[LOG]
     for last in edited_files(os.path.abspath(sys.argv[1])):
         if os.path.exists(log_of_the_build):  # it has begun, and can keep the cores busy itself
             return
@@ -39,7 +38,7 @@ def main() -> None:
 def _compile(last: LastCommand) -> None:
     os.chdir(last.folder)
     with last.running_ahead() as log, scratch_name() as scratch:
-        os.environ[_LOG] = log
+        os.environ[LOG] = log
         steps = SplitCompile(Cache(scratch), scratch).first_steps(last.jobs(scratch))
         spare_slots.run_side_by_side([partial(_fill, scratch, step) for step in steps])
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Callable
 from typing import NamedTuple
 
 import last_commands
@@ -28,7 +29,7 @@ class Answer(NamedTuple):
     stderr: bytes
 
 
-def answer(words: list[str]) -> Answer | None:
+def answer(words: list[str], will_do: Callable[[Answer], bool] = lambda result: True) -> Answer | None:
     """Leave the files that the command would. None if the client is to run the command itself, untouched."""
     is_link = words[0] == os.environ.get(DEVICE_LINKER)
     if not shutil.which(words[0]) or not (is_link or _makes_one_object(Job(words))):
@@ -37,6 +38,8 @@ def answer(words: list[str]) -> Answer | None:
     with scratch_name() as scratch:
         try:
             result = _link(Job(words), scratch) if is_link else _compile(Job(with_relative_paths(words)), scratch)
+            if result and not will_do(result):
+                result = None
         except NotRepeatable as reason:
             discard(Job(words).output)
             report("untouched", f"{Job(words).output}: {reason}")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from command_line import FORMAT
 from driver_plan import TEMPORARY
-from events import report
+from events import report_again
 from job import Job
 from storage import Storage
 from system import HERE, digest, digest_file
@@ -64,10 +64,7 @@ def wait_if_running_ahead(words: list[str]) -> None:
     """Wait, and so compile nothing twice. Then log which of the coming hits this very build has paid for."""
     with suppress(FileNotFoundError), open(_claim(os.getcwd(), words), "rb") as claim:
         fcntl.flock(claim, fcntl.LOCK_SH)
-        for line in os.fsdecode(claim.read()).splitlines():
-            event, _, label = line.partition(" ")
-            if event == "miss":
-                report("ahead", label)
+        report_again(claim.read(), "miss", "ahead")
 
 
 def _key(source: str) -> str:

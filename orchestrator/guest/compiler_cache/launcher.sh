@@ -2,6 +2,5 @@
 # The compiler launcher: launcher.sh COMPILER ARGUMENT...
 # docs/caching.md explains the design, and names the job of each file in this folder.
 here=${0%/*}
-case $PWD in */CMakeFiles/CMakeScratch/* | */CMakeFiles/CMakeTmp*) exec "$@" ;; esac # CMake's checks have random names
 [ -x "$here/client" ] || sh "$here/make-programs.sh" || exec "$@"
 exec "$here/client" "$@"

@@ -12,6 +12,7 @@ import socket
 import threading
 from contextlib import suppress
 
+from cmake_checks import answer_check, is_check
 from command import Answer, answer
 from events import report
 
@@ -39,7 +40,7 @@ def _serve(client: socket.socket) -> None:
     watcher = threading.Thread(target=_end_if_abandoned, args=(client, answered), daemon=True)
     watcher.start()
     try:
-        result = answer(command) or _RUN_AS_IT_IS
+        result = (answer_check if is_check() else answer)(command) or _RUN_AS_IT_IS
     except Exception as error:  # whatever goes wrong with the cache, the compile can still run without it
         report("uncached", str(error) or repr(error))
         result = _RUN_AS_IT_IS
