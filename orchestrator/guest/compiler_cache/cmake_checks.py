@@ -37,6 +37,7 @@ def answer_check(words: list[str]) -> Answer | None:
         return None
     check = _Check(os.getcwd(), targets.pop())
     os.environ["ROCM_MATRIX_SPLIT"] = "0"  # CMake reads what the driver prints, so the driver itself must run
+    os.environ["CCACHE_REMOTE_STORAGE"] = ""  # most checks compile in less time than a server takes to answer
     with _alone_in(check.copy), _uncounted():
         check.fill_copy()
         result = answer([check.fixed(word) for word in words], check.will_do)
